@@ -1,0 +1,35 @@
+PYTHON ?= python3
+BIN := .venv/bin
+READY := .venv/.ready
+
+.PHONY: demo test lint wheel-check bench fuzz live
+
+demo: $(READY)
+	$(BIN)/vtrace diagnose --no-store corpus/reconstructed/inductor-buffer-oom.log
+
+test: $(READY)
+	$(BIN)/pytest -q -n auto
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+wheel-check: $(READY)
+	$(BIN)/python scripts/check_wheel.py
+
+bench: $(READY)
+	$(BIN)/python -m benchmarks
+
+fuzz: $(READY)
+	$(BIN)/pip install -q atheris
+	$(BIN)/python scripts/fuzz.py
+
+live: $(READY)
+	$(BIN)/python -m scripts.live
+
+$(READY): pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install -q --disable-pip-version-check -e '.[dev]'
+	touch $@

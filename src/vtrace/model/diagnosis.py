@@ -1,0 +1,31 @@
+from typing import Literal
+
+from pydantic import Field
+
+from vtrace.model.base import Model
+from vtrace.model.incident import Incident, Severity
+from vtrace.model.machine import Gpu, Host
+from vtrace.model.run import Run
+
+
+class Input(Model):
+    source: str
+    member: str | None = None
+    kind: str | None = None
+    status: Literal["read", "partial", "no-evidence", "unreadable"] = "read"
+    notes: list[str] = Field(default_factory=list)
+
+
+class Diagnosis(Model):
+    schema_version: int = 1
+    inputs: list[Input] = Field(default_factory=list)
+    runs: list[Run] = Field(default_factory=list)
+    driver_version: str | None = None
+    gpus: list[Gpu] = Field(default_factory=list)
+    host: Host = Field(default_factory=Host)
+    packages: dict[str, str] = Field(default_factory=dict)
+    incidents: list[Incident] = Field(default_factory=list)
+
+    def fails_on(self, severity: Severity) -> bool:
+        """Whether an incident of at least this severity still stands."""
+        return any(i.is_at_least(severity) and not i.recovered for i in self.incidents)

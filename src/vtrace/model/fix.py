@@ -1,0 +1,26 @@
+from typing import Literal
+
+from pydantic import Field
+
+from vtrace.model.base import Model
+
+Action = Literal["set", "remove", "lower", "raise"]
+Proof = Literal["live", "thread", "inferred"]
+
+
+class Change(Model):
+    kind: Literal["flag", "env", "kwarg"]
+    name: str
+    action: Action
+    old: str | None = None
+    new: str | None = None
+    working: str | None = None
+
+
+class Fix(Model):
+    summary: str
+    changes: list[Change] = Field(default_factory=list)
+    command: str | None = None
+    cost: str | None = None
+    warning: str | None = None
+    proof: Proof = "inferred"

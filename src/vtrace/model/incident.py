@@ -1,0 +1,71 @@
+from typing import Literal, get_args
+
+from pydantic import Field
+
+from vtrace.model.base import Model
+from vtrace.model.evidence import Citation
+from vtrace.model.fix import Fix
+from vtrace.model.history import History
+from vtrace.model.ledger import Ledger
+from vtrace.model.phase import Phase
+
+Severity = Literal["fatal", "error", "warning"]
+SEVERITIES: tuple[Severity, ...] = get_args(Severity)
+Confidence = Literal["confirmed", "likely", "unknown"]
+Category = Literal[
+    "gpu-memory",
+    "host-resources",
+    "cuda-graph",
+    "compile",
+    "hardware-support",
+    "driver",
+    "kernel-fault",
+    "distributed",
+    "model",
+    "config",
+    "tool-calling",
+    "request",
+    "install",
+    "performance",
+]
+
+
+class NextStep(Model):
+    """Evidence that is missing, and the command that collects it."""
+
+    what: str
+    command: str | None = None
+
+
+class Incident(Model):
+    id: str | None = None
+    fingerprint: str
+    count: int = 1
+    runs: list[int] = Field(default_factory=list)
+    recovered: bool = False
+    signature: str | None = None
+    category: Category | None = None
+    severity: Severity
+    confidence: Confidence
+    hazard: bool = False
+    title: str
+    explanation: str = ""
+    phase: Phase | None = None
+    cause: Citation
+    exception: str | None = None
+    project: str | None = None
+    processes: list[str] = Field(default_factory=list)
+    evidence: list[Citation] = Field(default_factory=list)
+    consequences: list[Citation] = Field(default_factory=list)
+    traceback: Citation | None = None
+    values: dict[str, str] = Field(default_factory=dict)
+    ledgers: list[Ledger] = Field(default_factory=list)
+    fixes: list[Fix] = Field(default_factory=list)
+    avoid: list[str] = Field(default_factory=list)
+    collect: list[NextStep] = Field(default_factory=list)
+    sources: list[str] = Field(default_factory=list)
+    search_url: str | None = None
+    history: History | None = None
+
+    def is_at_least(self, severity: Severity) -> bool:
+        return SEVERITIES.index(self.severity) <= SEVERITIES.index(severity)

@@ -1,0 +1,122 @@
+"""What the parser hands to matching and analysis. Plain dataclasses: these are made per line."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from vtrace.model.evidence import Citation
+from vtrace.model.phase import Phase
+from vtrace.model.run import Run
+
+
+@dataclass(slots=True)
+class Line:
+    """One line, out of its envelope. Several may share the number of the line that held them."""
+
+    number: int
+    text: str
+    replica: str | None = None
+    time: str | None = None
+
+
+@dataclass(slots=True)
+class Entry:
+    """A line without its process prefix and logger header."""
+
+    number: int
+    text: str
+    process: str | None = None
+    pid: str | None = None
+    level: str | None = None
+    time: str | None = None
+    logger: str | None = None
+
+
+@dataclass(slots=True)
+class Frame:
+    number: int
+    text: str
+    code: str = ""
+    code_number: int = 0
+
+
+@dataclass(slots=True)
+class Statement:
+    """One exception of a chain, or one line that reports a fault."""
+
+    lines: list[tuple[int, str]]
+    exception: str | None = None
+    frames: list[Frame] = field(default_factory=list)
+    # Whether the next statement of the chain was raised while handling this one, not from it.
+    handled: bool = False
+
+    @property
+    def text(self) -> str:
+        return "\n".join(text for _, text in self.lines)
+
+
+@dataclass(slots=True)
+class Event:
+    """Something that may be a fault. Its repeats within a run are counted, not kept."""
+
+    kind: Literal["traceback", "native", "line"]
+    first: Entry
+    # The deepest cause comes first.
+    chain: list[Statement]
+    end_line: int
+    heading: str = ""
+    source: str = ""
+    member: str | None = None
+    phase: Phase | None = None
+    after_shutdown: bool = False
+    last_line: int = 0
+    count_by_process: dict[str, int] = field(default_factory=dict)
+
+    def cite(self, line: int, end_line: int, text: str) -> Citation:
+        return Citation(
+            source=self.source,
+            member=self.member,
+            line=line,
+            end_line=end_line,
+            text=text,
+            process=self.first.process,
+            time=self.first.time,
+        )
+
+
+@dataclass(slots=True)
+class Finding:
+    """A fact worked out from figures, which a signature claims by name and explains."""
+
+    name: str
+    cause: Citation
+    values: dict[str, str] = field(default_factory=dict)
+    evidence: list[Citation] = field(default_factory=list)
+
+
+@dataclass(slots=True)
+class RunLog:
+    """A run, and what its lines held."""
+
+    run: Run
+    events: list[Event] = field(default_factory=list)
+    # The latest lines that hold each literal that signatures look for nearby.
+    clues: dict[str, list[Entry]] = field(default_factory=dict)
+    findings: list[Finding] = field(default_factory=list)
+    is_vllm: bool = False
+    has_start: bool = False
+    ready_line: int | None = None
+    shutdown: Entry | None = None
+    last_milestone: Entry | None = None
+    # The last line that shows work done: a start-up step, an answered request, tokens produced.
+    progress_line: int = 0
+
+    def cite(self, entry: Entry) -> Citation:
+        return Citation(
+            source=self.run.source,
+            member=self.run.member,
+            line=entry.number,
+            end_line=entry.number,
+            text=entry.text.strip(),
+            process=entry.process,
+            time=entry.time,
+        )

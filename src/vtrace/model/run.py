@@ -1,0 +1,43 @@
+from typing import Literal
+
+from pydantic import Field
+
+from vtrace.model.base import Model
+from vtrace.model.launch import Launch
+from vtrace.model.memory import MemoryFigures
+from vtrace.model.phase import Phase
+from vtrace.model.traffic import Traffic
+
+Outcome = Literal["failed-to-start", "crashed", "hung", "stopped", "running", "unknown"]
+FAILED_OUTCOMES: frozenset[Outcome] = frozenset({"failed-to-start", "crashed", "hung"})
+
+
+class PhaseSpan(Model):
+    phase: Phase
+    line: int
+    time: str | None = None
+    seconds: int | None = None
+
+
+class Run(Model):
+    """One start of vLLM. `settings` holds the values in effect, keyed as flags."""
+
+    id: str | None = None
+    source: str
+    member: str | None = None
+    replica: str | None = None
+    line: int = 1
+    end_line: int = 1
+    started: str | None = None
+    ended: str | None = None
+    outcome: Outcome = "unknown"
+    phase: Phase | None = None
+    phases: list[PhaseSpan] = Field(default_factory=list)
+    vllm_version: str | None = None
+    model: str | None = None
+    architecture: str | None = None
+    platform: str | None = None
+    launch: Launch = Field(default_factory=Launch)
+    settings: dict[str, str] = Field(default_factory=dict)
+    memory: MemoryFigures = Field(default_factory=MemoryFigures)
+    traffic: Traffic = Field(default_factory=Traffic)
