@@ -1,0 +1,1 @@
+"""Lines to runs, their events, and facts about the machine."""

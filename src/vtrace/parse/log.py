@@ -1,0 +1,133 @@
+"""The lines of one server to its runs."""
+
+import re
+from collections.abc import Callable
+from functools import cache
+
+from vtrace.model.records import Entry, Event, Line, RunLog, Statement
+from vtrace.model.run import Run
+from vtrace.parse import memory, settings, tracebacks
+from vtrace.parse.events import MAX_EVENTS
+from vtrace.parse.milestones import MILESTONES
+from vtrace.parse.prefixes import entries_of
+from vtrace.parse.records import Records
+from vtrace.parse.run_builder import RunBuilder
+from vtrace.parse.watch import Watch
+from vtrace.read.literals import LiteralSet
+
+MAX_RUNS = 1000
+_READERS = (settings.READERS, memory.READERS)
+_FACT_LITERALS = (*MILESTONES, *settings.READERS, *memory.READERS)
+_COMPLAINT_LITERALS = ("ERROR", "CRITICAL", "error:", "error,", "failed,", "FATAL", "fatal:")
+LITERALS = (*_FACT_LITERALS, *_COMPLAINT_LITERALS, *tracebacks.LITERALS)
+
+_COMPLAINT = re.compile(
+    r"(?:^|[:\]] +)(?:(?:\w+ )?(?:error|Error|ERROR)|fatal|FATAL): +\S"
+    r"|^\s*(?:Value error|Assertion failed), |\b[A-Z]\w+(?:Error|Exception): \S"
+)
+_BAR = re.compile(r": +\d+%(?:\|| Completed \|)")
+
+
+@cache
+def _fact_literals() -> LiteralSet:
+    return LiteralSet(_FACT_LITERALS)
+
+
+class LogParser:
+    def __init__(self, new_run: Callable[[int], Run], watch: Watch) -> None:
+        self._new_run = new_run
+        self._watch = watch
+        self._finished: list[RunLog] = []
+        self._builder = RunBuilder(new_run(1))
+        self._records = Records(lambda event: self._builder.add(event))
+        self._notes: dict[str, None] = {}
+
+    @property
+    def wants_next_line(self) -> bool:
+        return self._records.is_open
+
+    def feed(self, line: Line) -> None:
+        for entry in entries_of(line):
+            self._take(entry)
+        self._builder.log.run.end_line = line.number
+
+    def skip(self, block: bytes, first_number: int, line_count: int) -> None:
+        self._builder.traffic.skip(block, first_number, line_count)
+        self._builder.log.run.end_line = first_number + line_count - 1
+
+    def finish(self) -> list[RunLog]:
+        self._records.close_all()
+        return self.snapshot()
+
+    def snapshot(self) -> list[RunLog]:
+        """The runs so far, without the records that are still being printed."""
+        return [*self._finished, self._builder.snapshot()]
+
+    @property
+    def notes(self) -> list[str]:
+        self._note_limits()
+        return list(self._notes)
+
+    def _take(self, entry: Entry) -> None:
+        text = entry.text
+        in_record = not _is_bar(text) and self._records.take(entry)
+        if not text or (in_record and text[0] == " "):
+            return
+        for literal in _fact_literals().found_in(text):
+            self._read_fact(literal, entry)
+        for literal in self._watch.clues_in(text):
+            self._builder.note_clue(literal, entry)
+        if in_record:
+            return
+        self._builder.traffic.feed(entry)
+        if _is_complaint(entry) or self._watch.claims(text):
+            self._note_time(entry)
+            statement = Statement([(entry.number, text.strip()[: tracebacks.MAX_KEPT_CHARACTERS])])
+            self._builder.add(Event("line", entry, [statement], entry.number))
+
+    def _read_fact(self, literal: str, entry: Entry) -> None:
+        milestone = MILESTONES.get(literal)
+        if milestone and milestone.holds_for(entry.text):
+            if milestone.bar:
+                self._records.close_complete()
+            if milestone.start:
+                self._records.close_all()
+                if self._builder.is_over_at(milestone.start, entry):
+                    self._begin_run(entry.number)
+            self._note_time(entry)
+            self._builder.reach(milestone, entry)
+        for readers in _READERS:
+            if read := readers.get(literal):
+                read(self._builder.log, entry)
+
+    def _note_time(self, entry: Entry) -> None:
+        if entry.time:
+            self._builder.note_time(entry)
+        if entry.logger and entry.logger.partition(":")[0].endswith(".py") and entry.process:
+            self._builder.log.is_vllm = True
+
+    def _begin_run(self, number: int) -> None:
+        self._note_limits()
+        if len(self._finished) >= MAX_RUNS - 1:
+            del self._finished[MAX_RUNS // 2]
+            self._notes[f"over {MAX_RUNS} runs; those in the middle were skipped"] = None
+        self._finished.append(self._builder.snapshot())
+        self._builder = RunBuilder(self._new_run(number))
+
+    def _note_limits(self) -> None:
+        if self._builder.events.overflowed:
+            note = f"over {MAX_EVENTS} distinct errors in a run; those in the middle were skipped"
+            self._notes[note] = None
+        if self._records.truncated:
+            limits = f"{tracebacks.MAX_FRAMES} frames or {tracebacks.MAX_CHAIN} chained exceptions"
+            self._notes[f"a traceback has over {limits}; its middle was skipped"] = None
+
+
+def _is_bar(text: str) -> bool:
+    return "%" in text and _BAR.search(text, 0, 200) is not None
+
+
+def _is_complaint(entry: Entry) -> bool:
+    if entry.level is None:
+        return _COMPLAINT.search(entry.text, 0, 400) is not None
+    return entry.level in ("ERROR", "CRITICAL")

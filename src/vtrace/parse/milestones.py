@@ -1,0 +1,98 @@
+"""The lines that mark a run's start, its phases, and a request to stop."""
+
+import re
+from dataclasses import dataclass
+from enum import IntEnum
+
+from vtrace.model.phase import Phase
+from vtrace.model.records import Event
+
+
+class Start(IntEnum):
+    """What a run prints once as it starts, in order."""
+
+    COMMAND = 1
+    BANNER = 2
+    ARGUMENTS = 3
+    ENGINE = 4
+
+
+@dataclass(frozen=True)
+class Milestone:
+    phase: Phase | None = None
+    start: Start | None = None
+    shutdown: bool = False
+    bar: bool = False
+    pattern: str | None = None
+
+    def holds_for(self, text: str) -> bool:
+        return self.pattern is None or re.search(self.pattern, text) is not None
+
+
+_COMMAND_LINE = r"^(?:[^`]{0,60}[$#>+:] )?(?:\w+=\S* )*(?:nohup |exec |uv run )?\S*"
+_SHUTDOWN = Milestone(shutdown=True)
+
+MILESTONES: dict[str, Milestone] = {
+    "vllm serve ": Milestone(
+        start=Start.COMMAND, pattern=_COMMAND_LINE + r"(?<!usage: )vllm serve [^\s\[]"
+    ),
+    "usage: vllm": Milestone("configuring", Start.BANNER),
+    "usage: api_server.py": Milestone("configuring", Start.BANNER),
+    "vLLM API server version": Milestone("configuring", Start.BANNER),
+    "vLLM server version": Milestone("configuring", Start.BANNER),
+    "█  version ": Milestone("configuring", Start.BANNER),
+    "args: Namespace(": Milestone("configuring", Start.ARGUMENTS),
+    "non-default args:": Milestone("configuring", Start.ARGUMENTS),
+    " LLM engine (v": Milestone("starting-engine", Start.ENGINE, pattern=r"^Initializing a"),
+    "Starting to load model": Milestone("loading-weights"),
+    "checkpoint shards:": Milestone("loading-weights", bar=True),
+    "Loading weights took": Milestone("loading-weights"),
+    "Model loading took": Milestone("profiling"),
+    "Loading model weights took": Milestone("profiling"),
+    "Dynamo bytecode transform time": Milestone("profiling"),
+    "torch.compile t": Milestone("profiling", pattern=r"torch\.compile (?:takes|took)"),
+    "Available KV cache memory": Milestone("allocating-cache"),
+    "KV cache size:": Milestone("allocating-cache"),
+    ", # CPU blocks:": Milestone("allocating-cache"),
+    "Capturing CUDA graph": Milestone("capturing-graphs", bar=True),
+    "Capturing cudagraphs": Milestone("capturing-graphs"),
+    "Graph capturing finished": Milestone("warming-up"),
+    "init engine (profile": Milestone("starting-api"),
+    "Starting vLLM API server": Milestone("starting-api"),
+    "Starting vLLM server on": Milestone("starting-api"),
+    "Available routes are": Milestone("starting-api"),
+    "Application startup complete": Milestone("serving"),
+    "Uvicorn running on": Milestone("serving"),
+    "Adding requests:": Milestone("serving", bar=True),
+    "Rendering prompts:": Milestone("serving", bar=True),
+    "Processed prompts:": Milestone("serving", bar=True),
+    "API server: shutdown triggered": _SHUTDOWN,
+    "Shutting down FastAPI HTTP server": _SHUTDOWN,
+    "Gracefully stopping http server": _SHUTDOWN,
+    "KeyboardInterrupt": Milestone(shutdown=True, pattern=r"^KeyboardInterrupt(?::|$)"),
+    " CANCELLED AT ": Milestone(shutdown=True, pattern=r"\*\*\* (?:JOB|STEP) .* CANCELLED AT"),
+}
+
+# The first that fits, since the steps of a start call one another.
+_PHASE_FRAMES: tuple[tuple[Phase, re.Pattern[str]], ...] = tuple(
+    (phase, re.compile(rf", in (?:{functions})$", re.MULTILINE))
+    for phase, functions in dict[Phase, str](
+        {
+            "loading-weights": "load_model|load_weights",
+            "profiling": "profile_run|determine_available_memory|determine_num_available_blocks",
+            "capturing-graphs": "capture_model|_capture_cudagraphs",
+            "warming-up": "compile_or_warm_up_model",
+            "allocating-cache": "initialize_from_config|initialize_kv_cache|initialize_cache"
+            "|get_kv_cache_configs?|check_enough_kv_cache_memory",
+            "starting-engine": "init_device",
+            "configuring": "create_engine_config|create_model_config|parse_args",
+            "serving": "run_busy_loop|_process_engine_step|step_async|engine_step|run_asgi"
+            "|execute_model|sample_tokens|_run_engine|create_chat_completion|output_handler",
+        }
+    ).items()
+)
+
+
+def phase_from_frames(event: Event) -> Phase | None:
+    frames = "\n".join(frame.text for statement in event.chain for frame in statement.frames)
+    return next((phase for phase, pattern in _PHASE_FRAMES if pattern.search(frames)), None)

@@ -1,0 +1,86 @@
+"""Keeps apart the records that several processes print at once."""
+
+from collections.abc import Callable
+
+from vtrace.model.records import Entry, Event
+from vtrace.parse.tracebacks import Record, opens_record
+
+# How many lines of other processes may pass before a record is taken to have ended.
+_PATIENCE_INSIDE = 300
+_PATIENCE_AFTER = 40
+_MAX_OPEN = 256
+_HEADING_REACH = 40
+
+Stream = tuple[str | None, str | None]
+
+
+class Records:
+    def __init__(self, emit: Callable[[Event], None]) -> None:
+        self.truncated = False
+        self._emit = emit
+        self._open: dict[Stream, Record] = {}
+        self._headings: dict[str | None, Entry] = {}
+        self._next_sweep = 0
+
+    @property
+    def is_open(self) -> bool:
+        return bool(self._open)
+
+    def take(self, entry: Entry) -> bool:
+        """Whether the line is part of a record."""
+        if entry.number >= self._next_sweep:
+            self._close_idle(entry.number)
+        # A logger repeats its header on each line of a record; a raw traceback has none.
+        stream = (entry.pid, entry.logger)
+        record = self._open.get(stream)
+        if record is not None:
+            interrupts = entry.level is not None and entry.logger is None
+            if not interrupts and record.take(entry):
+                return True
+            if record.is_complete or opens_record(entry.text):
+                self._close(stream)
+        if not opens_record(entry.text):
+            self._note_heading(entry)
+            return False
+        if len(self._open) >= _MAX_OPEN:
+            self._close(next(iter(self._open)))
+        record = self._open[stream] = Record(entry, self._heading_of(entry))
+        self._next_sweep = min(self._next_sweep, entry.number + _PATIENCE_AFTER)
+        return record.take(entry)
+
+    def close_all(self) -> None:
+        for stream in list(self._open):
+            self._close(stream)
+
+    def close_complete(self) -> None:
+        """Close the finished tracebacks that no logger printed."""
+        for stream, record in list(self._open.items()):
+            if record.is_complete and record.first.logger is None:
+                self._close(stream)
+
+    def _note_heading(self, entry: Entry) -> None:
+        """Remember a line that may introduce a traceback, such as `Exception ignored in`."""
+        if entry.level in ("ERROR", "CRITICAL") or "Exception" in entry.text:
+            if len(self._headings) >= _MAX_OPEN:
+                self._headings.clear()
+            self._headings[entry.pid] = entry
+
+    def _heading_of(self, entry: Entry) -> str:
+        heading = self._headings.pop(entry.pid, None)
+        if heading is None or heading.logger != entry.logger:
+            return ""
+        reach = _HEADING_REACH if entry.pid or entry.logger else 3
+        return heading.text[:300] if entry.number - heading.number <= reach else ""
+
+    def _close_idle(self, number: int) -> None:
+        for stream, record in list(self._open.items()):
+            patience = _PATIENCE_AFTER if record.is_complete else _PATIENCE_INSIDE
+            if number - record.last_number > patience:
+                self._close(stream)
+        self._next_sweep = number + _PATIENCE_AFTER
+
+    def _close(self, stream: Stream) -> None:
+        record = self._open.pop(stream)
+        self.truncated |= record.truncated
+        if event := record.close():
+            self._emit(event)

@@ -1,0 +1,106 @@
+"""Collects what the lines of one run say."""
+
+import re
+
+from vtrace.model.clock import seconds_between
+from vtrace.model.phase import Phase, is_later
+from vtrace.model.records import Entry, Event, RunLog
+from vtrace.model.run import PhaseSpan, Run
+from vtrace.parse.events import EventSet
+from vtrace.parse.milestones import Milestone, Start, phase_from_frames
+from vtrace.parse.tracebacks import MAX_KEPT_CHARACTERS
+from vtrace.parse.traffic import TrafficReader
+
+_CLUES_KEPT = 64
+# Each of several API servers or data-parallel engines prints its own start.
+_ONE_OF_SEVERAL = re.compile(r"ApiServer_\d+|EngineCore_(?:DP)?\d+|.*Actor.*|.*Worker.*")
+
+
+class RunBuilder:
+    def __init__(self, run: Run) -> None:
+        self.log = RunLog(run)
+        self.traffic = TrafficReader(self.log)
+        self.events = EventSet()
+        self._starts: dict[Start, set[str | None]] = {}
+        self._has_failure = False
+
+    def is_over_at(self, start: Start, entry: Entry) -> bool:
+        """Whether this sign of a start belongs to the next run."""
+        if self.log.shutdown or self._is_serving:
+            return True
+        if not self._starts:
+            return self._has_failure or is_later(self.log.run.phase, "starting-engine")
+        if start > max(self._starts):
+            return self._has_failure and max(self._starts) == Start.COMMAND
+        if start == Start.COMMAND:
+            return self._has_failure
+        if _ONE_OF_SEVERAL.fullmatch(entry.process or ""):
+            return entry.process in self._starts.get(start, ())
+        return True
+
+    def reach(self, milestone: Milestone, entry: Entry) -> None:
+        log = self.log
+        if milestone.shutdown:
+            log.shutdown = log.shutdown or entry
+            return
+        # A progress bar is drawn once more as its process dies.
+        if milestone.bar and self._has_failure and "100%" not in entry.text:
+            return
+        if milestone.start:
+            self._starts.setdefault(milestone.start, set()).add(entry.process)
+            log.has_start |= milestone.start != Start.COMMAND
+        if milestone.phase:
+            log.is_vllm |= milestone.phase != "serving"
+            log.last_milestone = entry
+            log.progress_line = max(log.progress_line, entry.number)
+            self._enter(milestone.phase, entry.number, entry.time or log.run.ended)
+
+    def note_time(self, entry: Entry) -> None:
+        run = self.log.run
+        run.started = run.started or entry.time
+        run.ended = entry.time
+
+    def note_clue(self, literal: str, entry: Entry) -> None:
+        entry.text = entry.text[:MAX_KEPT_CHARACTERS]
+        kept = self.log.clues.setdefault(literal, [])
+        kept.append(entry)
+        del kept[:-_CLUES_KEPT]
+
+    def add(self, event: Event) -> None:
+        log, number = self.log, event.first.number
+        self._note_traffic()
+        event.source, event.member = log.run.source, log.run.member
+        event.phase = next((s.phase for s in reversed(log.run.phases) if s.line <= number), None)
+        event.after_shutdown = log.shutdown is not None and log.shutdown.number <= event.end_line
+        if self.events.add(event) and event.phase != "serving":
+            event.phase = phase_from_frames(event) or event.phase
+        if event.first.level in (None, "CRITICAL") and event.chain:
+            self._has_failure |= event.kind != "line" or "error" in event.first.text
+
+    def snapshot(self) -> RunLog:
+        """The run as read so far."""
+        self._note_traffic()
+        self.traffic.finish()
+        run = self.log.run
+        ends = [*(span.time for span in run.phases[1:]), run.ended]
+        for span, end in zip(run.phases, ends, strict=False):
+            span.seconds = seconds_between(span.time, end)
+        self.log.events = self.events.in_order()
+        return self.log
+
+    @property
+    def _is_serving(self) -> bool:
+        return self.log.ready_line is not None or self.traffic.first_line is not None
+
+    def _note_traffic(self) -> None:
+        # A capture of stdout alone lacks the line that says that the server is up.
+        if self.traffic.first_line is not None:
+            self._enter("serving", self.traffic.first_line, None)
+
+    def _enter(self, phase: Phase, number: int, time: str | None) -> None:
+        run = self.log.run
+        if is_later(phase, run.phase):
+            run.phase = phase
+            run.phases.append(PhaseSpan(phase=phase, line=number, time=time))
+            if phase == "serving":
+                self.log.ready_line = number

@@ -1,0 +1,208 @@
+"""Puts one process's traceback, C++ abort or crash dump back together, line by line."""
+
+import re
+from typing import Literal
+
+from vtrace.model.records import Entry, Event, Frame, Statement
+
+MAX_FRAMES = 400
+MAX_CHAIN = 32
+MAX_MESSAGE_LINES = 400
+MAX_KEPT_CHARACTERS = 8000
+
+LITERALS = (
+    "Traceback (most recent",
+    'File "',
+    "Error",
+    "Exception",
+    "KeyboardInterrupt",
+    "terminate called",
+    "what():",
+    "Segfault encountered",
+    "Fatal Python error",
+    "*** SIG",
+)
+
+_HEADER = re.compile(r"(?:Exception Group )?Traceback \(most recent call last\):?$")
+_FRAME = re.compile(r'File "[^"]*", line \d+')
+_NATIVE_FRAME = re.compile(r"frame #\d+: |@ +0x[0-9a-f]+ |PC: @ ")
+_EXCEPTION = re.compile(
+    r"((?:[A-Za-z_][\w<>]*\.)*(?:(?:[A-Z_]\w*)?(?:Error|Exception|ExceptionGroup)\w{0,12}"
+    r"|KeyboardInterrupt))(?:\([\w.]+\))?(?::(?: |$)|$)"
+)
+# Below frames, any class name is the exception.
+_ANY_CLASS = re.compile(r"((?:[A-Za-z_][\w<>]*\.)*_?[A-Z]\w*|(?:\w+\.)+\w+)(?::(?: |$)|$)")
+_NATIVE_HEAD = re.compile(
+    r"terminate called |what\(\): |!+ Segfault encountered|Fatal Python error: "
+    r"|\*\*\* SIG[A-Z]+ received"
+)
+_THROWN = re.compile(r"instance of '([^']+)'")
+_GROUP_GUTTER = re.compile(r"\s*(?:[|+] ?|\+-\+)")
+_GROUP_RULE = re.compile(r"\s*\+[-+]{3,}")
+_FROM = "The above exception was the direct cause"
+_WHILE_HANDLING = "During handling of the above exception"
+_DUMP_HEADINGS = ("Current thread ", "Thread 0x", "Stack (most recent", "Extension modules")
+
+
+def opens_record(text: str) -> bool:
+    text = text.strip()
+    if exception := _EXCEPTION.match(text):
+        return exception[1] != "Error" and (": " in text or "." in text or text != "Exception")
+    return bool(
+        _HEADER.search(text) or _FRAME.match(text) or _NATIVE_HEAD.match(text)
+    ) or text.startswith("| Traceback")
+
+
+class Record:
+    """A traceback or native crash that is still being printed."""
+
+    def __init__(self, first: Entry, heading: str) -> None:
+        self.first = first
+        self.heading = heading
+        self.last_number = first.number
+        self.truncated = False
+        self._chain: list[Statement] = []
+        self._frames: list[Frame] = []
+        self._frame_indent = 0
+        self._current: Statement | None = None
+        self._state: Literal["new", "frames", "message", "linked", "native"] = "new"
+        self._in_group = False
+        self._quoted = False
+        self._after_blank = False
+        self._end_line = first.number
+
+    @property
+    def is_complete(self) -> bool:
+        return self._state in ("message", "native")
+
+    def take(self, entry: Entry) -> bool:
+        """Add the process's next line. False if it belongs to something else."""
+        text = entry.text
+        if self._in_group or "Exception Group Traceback" in text or self._is_cut_group(text):
+            self._in_group = True
+            if _GROUP_RULE.match(text):
+                self._state = "linked"
+                return True
+            if gutter := _GROUP_GUTTER.match(text):
+                text = text[gutter.end() :]
+        bare = text.lstrip()
+        if not bare:
+            self._after_blank = True
+            return True
+        if self._state == "native":
+            taken = self._take_native(entry.number, bare)
+        elif self._state == "message":
+            taken = self._take_after_exception(entry, text, bare)
+        else:
+            taken = self._take_before_exception(entry.number, text, bare)
+        self._after_blank = False
+        if taken:
+            self.last_number = self._end_line = entry.number
+        return taken
+
+    def close(self) -> Event | None:
+        """The event, whose chain is empty if the traceback was cut before its exception."""
+        if not self._chain and not self._frames:
+            return None
+        chain = [s for s in self._chain if not (s.exception or "").endswith("ExceptionGroup")]
+        kind: Literal["native", "traceback"] = "native" if self._state == "native" else "traceback"
+        return Event(kind, self.first, chain or self._chain, self._end_line, self.heading)
+
+    def _is_cut_group(self, text: str) -> bool:
+        return self._state == "new" and text.lstrip().startswith("| ")
+
+    def _take_before_exception(self, number: int, text: str, bare: str) -> bool:
+        indent = len(text) - len(bare)
+        if _FRAME.match(bare):
+            self._state, self._frame_indent = "frames", indent
+            self._add_frame(self._frames, number, bare)
+            return True
+        if self._state == "frames" and self._frames and indent > self._frame_indent:
+            self._add_code(number, bare)
+            return True
+        if _HEADER.search(bare):
+            self._state, self._frames = "frames", []
+            return True
+        if self._state == "new" and _NATIVE_HEAD.match(bare):
+            self._begin(number, bare, thrown[1] if (thrown := _THROWN.search(bare)) else None)
+            self._state = "native"
+            return True
+        exception = _EXCEPTION.match(bare)
+        if not exception and self._frames and indent < self._frame_indent:
+            exception = _ANY_CLASS.match(bare)
+        if exception:
+            self._begin(number, bare, exception[1])
+            return True
+        if bare.startswith((_FROM, _WHILE_HANDLING)):
+            return True
+        # A paste may have lost its indentation.
+        if self._frames and indent == self._frame_indent and not self._frames[-1].code:
+            self._add_code(number, bare)
+            return True
+        return not bare.strip("^~. ")
+
+    def _take_after_exception(self, entry: Entry, text: str, bare: str) -> bool:
+        assert self._current is not None
+        if bare.startswith((_FROM, _WHILE_HANDLING)):
+            self._chain[-1].handled = bare.startswith(_WHILE_HANDLING)
+            self._state = "linked"
+            return True
+        lines = self._current.lines
+        if _HEADER.search(bare) or _FRAME.match(bare):
+            # A message that quotes a traceback, from a subprocess or a Ray task.
+            if not (lines[-1][1].endswith(":") or "ray::" in lines[-1][1]):
+                return False
+            self._quoted, self._state = True, "frames"
+            return self._take_before_exception(entry.number, text, bare)
+        if not self._continues_message(entry, text, bare):
+            return False
+        if len(lines) < MAX_MESSAGE_LINES and not _NATIVE_FRAME.match(bare):
+            lines.append((entry.number, text[:MAX_KEPT_CHARACTERS]))
+        return True
+
+    def _continues_message(self, entry: Entry, text: str, bare: str) -> bool:
+        assert self._current is not None
+        lines = self._current.lines
+        introduces = lines[0][1].endswith(":")
+        if _EXCEPTION.match(text) and not (introduces and len(lines) == 1):
+            return False
+        if entry.logger:
+            return entry.time == self.first.time or not self._after_blank
+        if _NATIVE_HEAD.match(bare) or len(lines) >= MAX_MESSAGE_LINES:
+            return False
+        return not self._after_blank or introduces or text != bare
+
+    def _take_native(self, number: int, bare: str) -> bool:
+        assert self._current is not None
+        lines = self._current.lines
+        if bare.startswith("what():") and lines[0][1].startswith("terminate called"):
+            lines[:] = [(number, bare[:MAX_KEPT_CHARACTERS])]
+        elif bare.startswith('File "') or _NATIVE_FRAME.match(bare):
+            self._add_frame(self._current.frames, number, bare)
+        elif lines[0][1].startswith("what():") and not self._current.frames and len(lines) < 12:
+            if self._after_blank and not bare.startswith("Exception raised from"):
+                return False
+            lines.append((number, bare[:MAX_KEPT_CHARACTERS]))
+        else:
+            return bare.startswith(_DUMP_HEADINGS)
+        return True
+
+    def _begin(self, number: int, text: str, exception: str | None) -> None:
+        self._current = Statement([(number, text[:MAX_KEPT_CHARACTERS])], exception, self._frames)
+        if len(self._chain) >= MAX_CHAIN:
+            self._chain.pop()
+            self.truncated = True
+        self._chain.insert(len(self._chain) - self._quoted, self._current)
+        self._state, self._frames, self._quoted = "message", [], False
+
+    def _add_frame(self, frames: list[Frame], number: int, text: str) -> None:
+        if len(frames) >= MAX_FRAMES:
+            # The outermost frames give the phase and the innermost the fault.
+            del frames[MAX_FRAMES // 2]
+            self.truncated = True
+        frames.append(Frame(number, text[:MAX_KEPT_CHARACTERS]))
+
+    def _add_code(self, number: int, text: str) -> None:
+        frame = self._frames[-1]
+        if not frame.code:
+            frame.code, frame.code_number = text[:MAX_KEPT_CHARACTERS], number

@@ -1,0 +1,46 @@
+"""Bytes in any encoding that logs are saved in, to UTF-8."""
+
+import codecs
+
+from vtrace.read.sources import UnreadableError
+
+_TEXT_BYTES = bytes([7, 8, 9, 10, 12, 13, 27, *range(32, 256)])
+_SNIFF_BYTES = 4096
+_MAX_CONTROL_SHARE = 0.05
+
+
+class Transcoder:
+    def __init__(self) -> None:
+        self._head: bytes | None = b""
+        self._decoder: codecs.IncrementalDecoder | None = None
+
+    def feed(self, data: bytes, *, final: bool = False) -> bytes:
+        if self._head is not None:
+            data = self._head + data
+            if len(data) < _SNIFF_BYTES and b"\n" not in data[:-1] and not final:
+                self._head = data
+                return b""
+            self._head = None
+            data = self._choose_encoding(data)
+        if self._decoder:
+            return self._decoder.decode(data, final).encode(errors="replace")
+        return data
+
+    def _choose_encoding(self, data: bytes) -> bytes:
+        sample = data[:_SNIFF_BYTES]
+        if encoding := _wide_encoding(sample):
+            self._decoder = codecs.getincrementaldecoder(encoding)("replace")
+            return data
+        sample = sample.replace(b"\0", b"")
+        if len(sample.translate(None, _TEXT_BYTES)) > _MAX_CONTROL_SHARE * len(sample):
+            raise UnreadableError("binary data, not a log")
+        return data.removeprefix(codecs.BOM_UTF8)
+
+
+def _wide_encoding(sample: bytes) -> str | None:
+    if sample.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return "utf-16"
+    even, odd = sample[::2].count(0), sample[1::2].count(0)
+    if max(even, odd) > len(sample) * 0.4 and min(even, odd) < len(sample) * 0.05:
+        return "utf-16-le" if odd > even else "utf-16-be"
+    return None
