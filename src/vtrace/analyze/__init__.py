@@ -1,0 +1,1 @@
+"""Runs and matches to incidents and fixes. Nothing here does I/O."""

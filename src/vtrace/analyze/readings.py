@@ -1,0 +1,171 @@
+"""What each event of a run says, taken by itself."""
+
+import re
+from dataclasses import dataclass
+from typing import Literal
+
+from vtrace.library.library import Library
+from vtrace.library.matching import MAX_CAUSE_LINES, Match, match_event, match_finding
+from vtrace.library.schema import Role, Signature
+from vtrace.model.evidence import Citation
+from vtrace.model.phase import Phase
+from vtrace.model.records import Entry, Event, Finding, RunLog, Statement
+
+# How the program treated it: it escaped, it ended one request, it was logged, or it was handled.
+Handling = Literal["uncaught", "request", "logged", "handled"]
+
+_REQUEST_FRAME = re.compile(r"[/\\](?:starlette|fastapi|uvicorn)[/\\]|serving\w*\.py")
+_TOP_FRAME = re.compile(r", in (?:<module>|_run_module_as_main|_bootstrap|<cell line: \d+>)$")
+_IGNORED_HEADING = re.compile(r"Exception ignored|Exception in thread|never retrieved")
+# Python raises these to steer itself; the exception raised while handling one says more.
+_STEERING = ("KeyError", "AttributeError", "StopIteration", "Empty", "Timeout", "CancelledError")
+_SHALLOW_FRAMES = 3
+
+
+@dataclass(slots=True, eq=False)
+class Reading:
+    log: RunLog
+    cause: Citation
+    role: Role
+    handling: Handling
+    phase: Phase | None
+    event: Event | None = None
+    statement: Statement | None = None
+    match: Match | None = None
+    # A wrapper's message quotes it, or nothing but its wording marks it as a fault.
+    second_hand: bool = False
+
+    @property
+    def signature(self) -> Signature | None:
+        return self.match.signature if self.match else None
+
+    @property
+    def last_line(self) -> int:
+        return self.event.last_line if self.event else self.cause.end_line
+
+    @property
+    def is_bare_line(self) -> bool:
+        return self.event is not None and self.event.kind == "line" and self.match is None
+
+
+def read_run(library: Library, log: RunLog, findings: list[Finding]) -> list[Reading]:
+    readings = [_read_event(library, log, event) for event in log.events]
+    for finding in findings:
+        for match in match_finding(library, log, finding)[:1]:
+            role = match.signature.role
+            readings.append(Reading(log, match.cause, role, "logged", log.run.phase, match=match))
+    kept = (reading for reading in readings if reading and reading.role != "harmless")
+    return sorted(kept, key=lambda reading: reading.cause.line)
+
+
+def _read_event(library: Library, log: RunLog, event: Event) -> Reading | None:
+    if event.after_shutdown:
+        return None
+    if not event.chain:
+        return _read_cut_traceback(library, log, event)
+    handling = _handling_of(library, log, event)
+    matches = match_event(library, log, event)
+    best = matches[0] if matches else None
+    if handling is None and not (best and best.signature.role == "hazard"):
+        return None
+    reading = Reading(log, _whole(event), "cause", handling or "handled", event.phase, event)
+    if best and best.signature.role not in ("wrapper", "symptom"):
+        return _named(reading, best)
+    statement = _deepest_unexplained(event, matches)
+    if statement is None:
+        assert best is not None
+        if best.signature.role == "wrapper" and best.values.get("quoted", "").strip():
+            reading.cause, reading.statement, reading.second_hand = best.cause, best.statement, True
+            return reading
+        return _named(reading, best)
+    if event.kind == "line" and event.first.level not in (None, "ERROR", "CRITICAL"):
+        return None
+    reading.statement, reading.cause = statement, _cite_statement(event, statement)
+    return reading
+
+
+def _named(reading: Reading, match: Match) -> Reading:
+    reading.match, reading.role = match, match.signature.role
+    reading.cause, reading.statement = match.cause, match.statement
+    return reading
+
+
+def _whole(event: Event) -> Citation:
+    return event.cite(event.first.number, event.end_line, event.first.text.strip())
+
+
+def _read_cut_traceback(library: Library, log: RunLog, event: Event) -> Reading | None:
+    if event.last_line < log.run.end_line - 2 or event.first.level not in (None, "ERROR"):
+        return None
+    for match in match_finding(library, log, Finding("traceback-cut", _whole(event))):
+        return _named(Reading(log, match.cause, "symptom", "logged", event.phase, event), match)
+    return None
+
+
+def _handling_of(library: Library, log: RunLog, event: Event) -> Handling | None:
+    """None when the line that introduces the traceback is known to be harmless."""
+    first = event.first
+    roles = _roles_of_heading(library, log, event)
+    if "harmless" in roles:
+        return None
+    if first.level in ("DEBUG", "INFO", "WARNING") or _IGNORED_HEADING.search(event.heading):
+        return "handled"
+    if event.kind == "line":
+        return "logged"
+    if "wrapper" in roles:
+        return "uncaught"
+    frames = (frame.text for statement in event.chain for frame in statement.frames)
+    if "ASGI application" in event.heading or (
+        event.phase == "serving" and any(_REQUEST_FRAME.search(frame) for frame in frames)
+    ):
+        return "request"
+    return "uncaught" if first.level is None and _reached_the_top(event) else "logged"
+
+
+def _reached_the_top(event: Event) -> bool:
+    """A traceback that starts in mid-stack was printed by the code that caught it."""
+    outermost = (statement.frames[0].text for statement in event.chain if statement.frames)
+    return event.kind == "native" or any(_TOP_FRAME.search(frame) for frame in outermost)
+
+
+def _roles_of_heading(library: Library, log: RunLog, event: Event) -> set[Role]:
+    if not event.heading:
+        return set()
+    number = event.first.number
+    statement = Statement([(number, event.heading)])
+    heading = Event("line", Entry(number, event.heading), [statement], number, phase=event.phase)
+    return {
+        match.signature.role
+        for match in match_event(library, log, heading)[:1]
+        if match.signature.severity == "fatal"
+    }
+
+
+def _deepest_unexplained(event: Event, matches: list[Match]) -> Statement | None:
+    """The first exception of the chain that is no wrapper, symptom, or step towards one."""
+    known = [match.statement for match in matches]
+    for position, statement in enumerate(event.chain):
+        if any(statement is other for other in known):
+            # Whatever was raised on top of a symptom says no more than the symptom.
+            if any(m.statement is statement and m.signature.role == "symptom" for m in matches):
+                return None
+            continue
+        steers = any(name in (statement.exception or "") for name in _STEERING)
+        is_last = position == len(event.chain) - 1
+        says_nothing = ": " not in statement.text
+        is_shallow = statement.handled and len(statement.frames) <= _SHALLOW_FRAMES
+        is_exit_status = (statement.exception or "").endswith("CalledProcessError")
+        if is_last or not (is_exit_status or (steers and (is_shallow or says_nothing))):
+            return statement
+    return None
+
+
+def _cite_statement(event: Event, statement: Statement) -> Citation:
+    lines = statement.lines
+    opening = lines[0][1]
+    if "validation error" in opening and len(lines) > 1:
+        said = [line for line in lines[1:MAX_CAUSE_LINES] if "errors.pydantic.dev" not in line[1]]
+        lines = said[:2] or lines[:1]
+    else:
+        lines = lines[: MAX_CAUSE_LINES if opening.endswith(":") else 1]
+    return event.cite(lines[0][0], lines[-1][0], "\n".join(text.strip() for _, text in lines))

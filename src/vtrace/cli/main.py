@@ -1,0 +1,51 @@
+"""The entry point: finds commands, and turns errors into exit statuses."""
+
+import importlib
+import pkgutil
+import sys
+import traceback
+
+import click
+
+from vtrace.cli import commands
+from vtrace.model.errors import VtraceError
+from vtrace.render.text import printable
+from vtrace.version import __version__
+
+EXIT_USAGE = 2
+EXIT_FAULT = 70
+
+
+class LazyGroup(click.Group):
+    """Imports only the command that runs, which keeps Textual out of a diagnosis."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return sorted(module.name for module in pkgutil.iter_modules(commands.__path__))
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in self.list_commands(ctx):
+            return None
+        command: click.Command = importlib.import_module(f"{commands.__name__}.{cmd_name}").command
+        return command
+
+    def invoke(self, ctx: click.Context) -> object:
+        try:
+            return super().invoke(ctx)
+        except VtraceError as error:
+            click.echo(f"vtrace: {printable(str(error))}", err=True)
+            ctx.exit(EXIT_USAGE)
+
+
+@click.group(cls=LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="vtrace")
+def cli() -> None:
+    """Find out why a vLLM server failed, and what to change."""
+
+
+def main() -> None:
+    try:
+        cli(prog_name="vtrace")
+    except Exception:
+        traceback.print_exc()
+        click.echo("vtrace: this is a fault in vtrace, not in your input", err=True)
+        sys.exit(EXIT_FAULT)

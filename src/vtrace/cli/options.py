@@ -1,0 +1,21 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+
+import click
+
+format_option = click.option(
+    "--format",
+    "output_format",
+    type=click.Choice(["text", "json"]),
+    default="text",
+    help="Print text for people, or JSON for programs.",
+)
+db_option = click.option(
+    "--db",
+    type=click.Path(path_type=Path),
+    envvar="VTRACE_DB",
+    show_envvar=True,
+    help="The store. By default, a file in your data folder.",
+)
+verbose_option = click.option("-v", "--verbose", is_flag=True, help="Show every detail.")

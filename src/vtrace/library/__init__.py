@@ -1,0 +1,1 @@
+"""Signatures: their schema, loading and matching."""

@@ -1,0 +1,78 @@
+"""The set of signatures in use, each loaded when its literal is first seen."""
+
+from collections.abc import Iterable, Iterator
+from functools import cache, cached_property
+from pathlib import Path
+
+from vtrace.library.index import load_index
+from vtrace.library.loading import builtin_folder, load_signature
+from vtrace.library.patterns import Patterns
+from vtrace.library.schema import Signature
+from vtrace.model.errors import SignatureError
+from vtrace.read.literals import LiteralSet
+
+
+class Library:
+    def __init__(self, folder: Path) -> None:
+        try:
+            self._index = load_index(folder)
+        except ValueError as error:
+            raise SignatureError(str(error)) from error
+        self._folder = folder
+        self._loaded: dict[str, Signature] = {}
+        self.patterns = Patterns()
+
+    def __iter__(self) -> Iterator[Signature]:
+        return (self.get(name) for name in sorted(self._index["files"]))
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._index["files"] or name in self._index["aliases"]
+
+    def get(self, name: str) -> Signature:
+        name = self._index["aliases"].get(name, name)
+        if name not in self._loaded:
+            self._loaded[name] = load_signature(self.path_of(name))
+        return self._loaded[name]
+
+    def path_of(self, name: str) -> Path:
+        return self._folder / self._index["files"][name]
+
+    @property
+    def literals(self) -> list[str]:
+        return [*self._index["literals"], *self._index["clues"]]
+
+    def for_text(self, text: str) -> list[Signature]:
+        """The signatures that have a literal in this text."""
+        by_literal = self._index["literals"]
+        found = self._match_literals.found_in(text)
+        return self._each(name for literal in found for name in by_literal[literal])
+
+    def for_finding(self, finding: str) -> list[Signature]:
+        return self._each(self._index["findings"].get(finding, ()))
+
+    def claims(self, text: str) -> bool:
+        return any(
+            self.patterns.locate(matcher.literal, matcher.pattern, text)
+            for signature in self.for_text(text)
+            for matcher in signature.match
+            if matcher.literal
+        )
+
+    def clues_in(self, text: str) -> list[str]:
+        return self._clue_literals.found_in(text)
+
+    def _each(self, names: Iterable[str]) -> list[Signature]:
+        return [self.get(name) for name in sorted(set(names))]
+
+    @cached_property
+    def _match_literals(self) -> LiteralSet:
+        return LiteralSet(self._index["literals"])
+
+    @cached_property
+    def _clue_literals(self) -> LiteralSet:
+        return LiteralSet(self._index["clues"])
+
+
+@cache
+def builtin_library() -> Library:
+    return Library(builtin_folder())

@@ -1,0 +1,131 @@
+"""Finds the signatures that fit an event or a finding, best first."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from vtrace.library.conditions import Scene, allows
+from vtrace.library.library import Library
+from vtrace.library.patterns import Located
+from vtrace.library.schema import Clue, Matcher, Role, Signature
+from vtrace.model.evidence import Citation
+from vtrace.model.records import Event, Finding, RunLog, Statement
+
+MAX_CAUSE_LINES = 5
+_ROLE_ORDER: tuple[Role, ...] = ("harmless", "cause", "symptom", "hazard", "wrapper")
+
+
+@dataclass(slots=True)
+class Match:
+    signature: Signature
+    cause: Citation
+    scene: Scene
+    statement: Statement | None = None
+    values: dict[str, str] = field(default_factory=dict)
+    evidence: list[Citation] = field(default_factory=list)
+
+
+def match_event(library: Library, log: RunLog, event: Event) -> list[Match]:
+    frames = "\n".join(f"{f.text}\n{f.code}" for s in event.chain for f in s.frames)
+    matches = []
+    for statement in event.chain:
+        text = statement.text
+        scene = Scene(log, event.phase, statement.lines[0][0], text, frames)
+        for signature in library.for_text(text.replace("\n", " ")):
+            if match := _match_statement(library, signature, scene, event, statement):
+                matches.append(match)
+    return by_precedence(matches)
+
+
+def match_finding(library: Library, log: RunLog, finding: Finding) -> list[Match]:
+    scene = Scene(log, log.run.phase, finding.cause.line, finding.cause.text)
+    matches = []
+    for signature in library.for_finding(finding.name):
+        match = Match(signature, finding.cause, scene, None, dict(finding.values))
+        match.evidence += finding.evidence
+        for matcher in signature.match:
+            if matcher.finding != finding.name:
+                continue
+            fits = not matcher.pattern or library.patterns.search(matcher.pattern, scene.text)
+            if fits and _is_supported(library, matcher, match, None):
+                matches.append(match)
+                break
+    return by_precedence(matches)
+
+
+def by_precedence(matches: list[Match]) -> list[Match]:
+    """Drop the overridden. Among equals, the deepest statement stays first."""
+    overridden = {name for match in matches for name in match.signature.overrides}
+    standing = [
+        match
+        for match in matches
+        if overridden.isdisjoint((match.signature.id, *match.signature.aliases))
+    ]
+    return sorted(standing or matches, key=lambda match: precedence(match.signature))
+
+
+def precedence(signature: Signature) -> tuple[bool, bool, int]:
+    return signature.role == "wrapper", signature.general, _ROLE_ORDER.index(signature.role)
+
+
+def _match_statement(
+    library: Library, signature: Signature, scene: Scene, event: Event, statement: Statement
+) -> Match | None:
+    for matcher in signature.match:
+        if matcher.literal is None:
+            continue
+        found = library.patterns.locate(matcher.literal, matcher.pattern, scene.text)
+        if found is None:
+            continue
+        # Unrelated output can follow a raw exception, and must not excuse it.
+        if signature.role in ("harmless", "hazard") and "\n" in scene.text[: found.start]:
+            continue
+        match = Match(signature, _cite(event, statement, found), scene, statement, found.values)
+        if _is_supported(library, matcher, match, event):
+            return match
+    return None
+
+
+def _is_supported(library: Library, matcher: Matcher, match: Match, event: Event | None) -> bool:
+    scene = match.scene
+    if matcher.phase and scene.phase not in matcher.phase:
+        return False
+    if matcher.frame and not library.patterns.search(matcher.frame, scene.frames):
+        return False
+    if not allows(match.signature.when, scene, library.patterns):
+        return False
+    if matcher.nearby and not _add_clue(library, matcher.nearby, match, event):
+        return False
+    for clue in match.signature.context:
+        _add_clue(library, clue, match, event)
+    return True
+
+
+def _add_clue(library: Library, clue: Clue, match: Match, event: Event | None) -> bool:
+    for citation in _lines_with(clue.literal, match.scene, event):
+        if found := library.patterns.locate(clue.literal, clue.pattern, citation.text):
+            match.values = found.values | match.values
+            if citation.line != match.cause.line and citation not in match.evidence:
+                match.evidence.append(citation)
+            return True
+    return False
+
+
+def _lines_with(literal: str, scene: Scene, event: Event | None) -> Iterator[Citation]:
+    """The event's own lines, innermost first; then the run's, nearest before it first."""
+    if event is not None:
+        for statement in event.chain:
+            lines = list(statement.lines)
+            for frame in reversed(statement.frames):
+                lines += [(frame.code_number, frame.code), (frame.number, frame.text)]
+            yield from (event.cite(n, n, text.strip()) for n, text in lines if literal in text)
+    entries = scene.log.clues.get(literal, [])
+    for entry in sorted(entries, key=lambda e: (e.number > scene.line, abs(e.number - scene.line))):
+        yield scene.log.cite(entry)
+
+
+def _cite(event: Event, statement: Statement, found: Located) -> Citation:
+    text = statement.text
+    first = text.count("\n", 0, found.start)
+    last = first + text.count("\n", found.start, max(found.start, found.end - 1))
+    lines = statement.lines[first : min(last + 1, first + MAX_CAUSE_LINES)]
+    return event.cite(lines[0][0], lines[-1][0], "\n".join(line.strip() for _, line in lines))

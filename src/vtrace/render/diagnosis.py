@@ -1,0 +1,95 @@
+"""A whole diagnosis, for the terminal."""
+
+from collections.abc import Iterator
+
+from rich.console import Console
+from rich.text import Text
+
+from vtrace.model.diagnosis import Diagnosis
+from vtrace.model.phase import ACTIVITIES, Phase
+from vtrace.model.run import FAILED_OUTCOMES, Run
+from vtrace.render.incident import incident_lines, summary_line
+from vtrace.render.layout import MAX_WIDTH, wrapped
+from vtrace.render.text import plural
+
+_BRIEF_OTHERS = 5
+
+
+def print_diagnosis(console: Console, diagnosis: Diagnosis, *, verbose: bool = False) -> None:
+    lines = diagnosis_lines(diagnosis, min(console.width, MAX_WIDTH), verbose=verbose)
+    # The terminal wraps a long command itself, so that it can be pasted whole.
+    console.print(Text("\n").join(lines), soft_wrap=True)
+
+
+def diagnosis_lines(diagnosis: Diagnosis, width: int, *, verbose: bool = False) -> Iterator[Text]:
+    blocks = [
+        list(_runs(diagnosis, width)),
+        *(
+            list(incident_lines(incident, width, verbose=verbose))
+            for incident in (diagnosis.incidents if verbose else diagnosis.incidents[:1])
+        ),
+        [] if verbose else list(_other_incidents(diagnosis, width)),
+        list(_verdict_without_incident(diagnosis, width)),
+        list(_input_notes(diagnosis, width)),
+    ]
+    for position, block in enumerate(filter(None, blocks)):
+        yield from [Text()] * bool(position)
+        yield from block
+
+
+def run_headline(run: Run, width: int, phase: Phase | None = None) -> Text:
+    phase = phase or run.phase
+    activity = f" while {ACTIVITIES[phase]}" if phase else ""
+    outcome = {
+        "failed-to-start": f"Failed to start{activity and ','}{activity}",
+        "crashed": "Crashed while serving",
+        "hung": f"Hung{activity}",
+        "stopped": f"Stopped on request{activity}",
+        "running": "Serving when the log ends",
+        "unknown": f"The log ends{activity}" if phase else "Part of a run",
+    }[run.outcome]
+    facts = [run.vllm_version and f"vLLM {run.vllm_version}", run.model, run.replica, run.ended]
+    line = wrapped("    ".join([outcome, " · ".join(filter(None, facts))]), width)
+    line.stylize("bold red" if run.outcome in FAILED_OUTCOMES else "bold", 0, len(outcome))
+    return line
+
+
+def _runs(diagnosis: Diagnosis, width: int) -> Iterator[Text]:
+    if not diagnosis.runs:
+        return
+    top = diagnosis.incidents[0] if diagnosis.incidents else None
+    shown = top.runs[-1] if top and top.runs else len(diagnosis.runs) - 1
+    phase = top.phase if top and top.severity == "fatal" else None
+    yield run_headline(diagnosis.runs[shown], width, phase)
+    if len(diagnosis.runs) > 1:
+        failed = sum(run.outcome in FAILED_OUTCOMES for run in diagnosis.runs)
+        text = f"Run {shown + 1} of {len(diagnosis.runs)}; {failed} failed."
+        if shown < len(diagnosis.runs) - 1:
+            text += f" The last: {diagnosis.runs[-1].outcome.replace('-', ' ')}."
+        yield wrapped(text, width, style="dim")
+
+
+def _other_incidents(diagnosis: Diagnosis, width: int) -> Iterator[Text]:
+    others = diagnosis.incidents[1:]
+    if others:
+        yield Text("Also (--verbose explains each)", style="bold")
+        yield from (summary_line(incident, width) for incident in others[:_BRIEF_OTHERS])
+    if len(others) > _BRIEF_OTHERS:
+        yield Text(f"  and {plural(len(others) - _BRIEF_OTHERS, 'other')}", style="dim")
+
+
+def _verdict_without_incident(diagnosis: Diagnosis, width: int) -> Iterator[Text]:
+    if diagnosis.incidents:
+        return
+    if any(source.status in ("read", "partial") for source in diagnosis.inputs):
+        yield Text("No failure found.", style="bold green")
+    else:
+        advice = "Give vtrace the server's whole output: vllm serve ... > server.log 2>&1"
+        yield wrapped(f"No evidence. {advice}", width, style="bold")
+
+
+def _input_notes(diagnosis: Diagnosis, width: int) -> Iterator[Text]:
+    for source in diagnosis.inputs:
+        name = f"{source.source}!{source.member}" if source.member else source.source
+        for note in source.notes:
+            yield wrapped(f"{name}: {note}", width, "Note ", lead_style="yellow")

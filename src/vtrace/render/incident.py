@@ -1,0 +1,133 @@
+"""One incident, for the terminal: the answer first."""
+
+from collections.abc import Iterator
+
+from rich.text import Text
+
+from vtrace.model.evidence import Citation
+from vtrace.model.incident import Incident
+from vtrace.render.fixes import fix_lines
+from vtrace.render.layout import spread, wrapped
+from vtrace.render.text import plural, printable, shorten
+
+SEVERITY_STYLES = {"fatal": "bold red", "error": "bold magenta", "warning": "bold yellow"}
+_CONFIDENCE = {"confirmed": "confirmed", "likely": "likely", "unknown": "cause not in this log"}
+_BRIEF_EVIDENCE = 2
+_BRIEF_FIXES = 2
+_BRIEF_STEPS = 2
+
+
+def incident_lines(incident: Incident, width: int, *, verbose: bool = False) -> Iterator[Text]:
+    yield _headline(incident, width)
+    yield from _evidence(incident, width, verbose)
+    if incident.explanation:
+        yield Text()
+        yield wrapped(incident.explanation, width, "  ")
+    advice = list(_advice(incident, width, verbose))
+    if advice:
+        yield Text()
+        yield from advice
+    if verbose:
+        yield from _details(incident, width)
+    if footer := _footer(incident, verbose):
+        yield Text()
+        yield wrapped(footer, width, style="dim")
+
+
+def summary_line(incident: Incident, width: int) -> Text:
+    notes = [incident.cause.place, *_state(incident), *([incident.id] if incident.id else [])]
+    return wrapped(
+        f"{incident.title} ({', '.join(notes)})",
+        width,
+        f"  {incident.severity:<8}",
+        lead_style=SEVERITY_STYLES[incident.severity],
+    )
+
+
+def _state(incident: Incident) -> list[str]:
+    state = [f"{incident.count:,} times"] if incident.count > 1 else []
+    return [*state, "failed, then recovered"] if incident.recovered else state
+
+
+def _headline(incident: Incident, width: int) -> Text:
+    tags = [incident.signature or "unnamed", _CONFIDENCE[incident.confidence]]
+    title = wrapped(incident.title, width, style=SEVERITY_STYLES[incident.severity])
+    return spread(title, Text(" · ".join(tags), style="dim"), width)
+
+
+def _evidence(incident: Incident, width: int, verbose: bool) -> Iterator[Text]:
+    cause = incident.cause
+    where = [cause.place]
+    if len(incident.processes) > 1:
+        where.append(f"in {incident.processes[0]} and {len(incident.processes) - 1} more")
+    elif cause.process:
+        where.append(f"in {cause.process}")
+    yield wrapped(", ".join([*where, *_state(incident)]), width, "  ", style="cyan")
+    cited = [cause, *(incident.evidence if verbose else incident.evidence[:_BRIEF_EVIDENCE])]
+    digits = len(str(max(citation.line for citation in cited)))
+    file = (cause.source, cause.member)
+    for citation in sorted(cited, key=lambda c: ((c.source, c.member) != file, c.line)):
+        if (citation.source, citation.member) != file:
+            yield wrapped(citation.place, width, "  ", style="cyan")
+        rows = None if verbose else 3 if citation is cause else 2
+        yield from _quote(citation, digits, width, rows, "bold" if citation is cause else "")
+
+
+def _quote(
+    citation: Citation, digits: int, width: int, rows: int | None, style: str
+) -> Iterator[Text]:
+    room = max(20, width - digits - 5)
+    text = citation.text if rows is None else shorten(citation.text, room * (rows + 1))
+    lines = [
+        line[start : start + room]
+        for line in wrapped(text, room).plain.split("\n")
+        for start in range(0, max(1, len(line)), room)
+    ]
+    if rows is not None and len(lines) > rows:
+        lines[rows - 1 :] = [lines[rows - 1][: room - 2] + " …"]
+    for position, line in enumerate(lines):
+        number = "" if position else citation.line
+        yield Text.assemble((f"  {number:>{digits}} │ ", "blue"), (line, style))
+
+
+def _advice(incident: Incident, width: int, verbose: bool) -> Iterator[Text]:
+    for position, fix in enumerate(incident.fixes if verbose else incident.fixes[:_BRIEF_FIXES]):
+        brief = fix if verbose or not (position and fix.changes) else None
+        shown = brief or fix.model_copy(update={"command": None})
+        yield from fix_lines(shown, "Or" if position else "Fix", width, verbose=verbose)
+    for advice in incident.avoid if verbose else incident.avoid[:1]:
+        yield wrapped(advice, width, "Not  ", lead_style="bold red")
+    for step in incident.collect if verbose else incident.collect[:_BRIEF_STEPS]:
+        yield wrapped(step.what, width, "Next ", lead_style="bold cyan")
+        if step.command:
+            yield Text(f"     {printable(step.command)}", style="bold")
+    if incident.search_url:
+        yield wrapped("Search vLLM's issues for it:", width, "Next ", lead_style="bold cyan")
+        yield Text(f"     {incident.search_url}")
+
+
+def _details(incident: Incident, width: int) -> Iterator[Text]:
+    if incident.consequences:
+        yield Text("\nWhat followed", style="bold")
+        digits = len(str(max(citation.line for citation in incident.consequences)))
+        for citation in incident.consequences:
+            yield from _quote(citation, digits, width, 2, "")
+    if incident.traceback:
+        yield Text(f"\nTraceback at {printable(incident.traceback.place)}", style="bold")
+        yield Text(printable(incident.traceback.text))
+    if incident.sources:
+        yield Text("\nSources", style="bold")
+        yield from (wrapped(source, width, "  ") for source in incident.sources)
+
+
+def _footer(incident: Incident, verbose: bool) -> str:
+    parts = []
+    if count := len(incident.consequences):
+        parts.append(f"{plural(count, 'later error')} follow{'s' * (count == 1)} from this one")
+    if not verbose and (hidden := len(incident.fixes) - _BRIEF_FIXES) > 0:
+        parts.append(f"{hidden} more {'fix' if hidden == 1 else 'fixes'} with --verbose")
+    if incident.history and incident.history.seen_before:
+        parts.append(f"seen {plural(incident.history.seen_before, 'time')} before")
+    if incident.id:
+        parts.append(f"saved as {incident.id}")
+    return " · ".join(parts)

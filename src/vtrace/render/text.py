@@ -1,0 +1,25 @@
+"""Makes log text safe to print."""
+
+import re
+
+from rich.console import Console
+
+# Control characters, and the marks that reorder text.
+_UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def printable(text: str) -> str:
+    return _UNSAFE.sub("\ufffd", text)
+
+
+def shorten(text: str, length: int) -> str:
+    return text if len(text) <= length else text[: length - 2].rstrip() + " …"
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def make_console(*, stderr: bool = False) -> Console:
+    """A console that reads no markup or emoji codes in the strings that it is given."""
+    return Console(stderr=stderr, markup=False, emoji=False, highlight=False)

@@ -1,0 +1,20 @@
+import pytest
+
+from vtrace.app.examples import problems_with
+from vtrace.library.library import builtin_library
+from vtrace.library.loading import builtin_folder, load_signature
+
+FILES = sorted(builtin_folder().rglob("*.toml"))
+
+
+@pytest.mark.parametrize("path", FILES, ids=lambda path: f"{path.parent.name}/{path.stem}")
+def test_signature_holds_against_the_whole_library(path):
+    signature = load_signature(path)
+
+    assert path.stem == signature.id
+    assert path.parent.name in (signature.category, signature.role)
+    assert list(problems_with(signature, builtin_library())) == []
+
+
+def test_no_two_files_share_an_id():
+    assert len({path.stem for path in FILES}) == len(FILES)
