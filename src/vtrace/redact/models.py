@@ -1,0 +1,72 @@
+"""Masks every string of a pydantic model, whatever fields it has."""
+
+from collections.abc import Callable
+from typing import Any, Literal, TypeVar, get_origin
+
+from pydantic import BaseModel
+
+from vtrace.redact.redactor import Redactor
+from vtrace.redact.secret_names import is_secret_name, is_stand_in
+
+M = TypeVar("M", bound=BaseModel)
+# A field of this name is never serialized. It holds the secrets that the parser came across.
+SECRETS_FIELD = "secrets"
+# These fields of a model hold values of the setting that its `name` field names.
+_VALUE_FIELDS = ("old", "new", "value")
+# vtrace's own names for things, which a weak key such as "memory" must not rewrite.
+_IDENTIFIERS = frozenset({"id", "fingerprint", "signature", "category", "phase", "kind"})
+
+
+def mask_model(model: M, redactor: Redactor) -> M:
+    """A copy with every string masked, and without the secrets that were kept for the purpose."""
+    texts: dict[str, None] = {}
+
+    def learn(name: str, text: str) -> str:
+        if name == SECRETS_FIELD or _is_secret(name, text):
+            redactor.add("secret", text)
+        texts[text] = None
+        return text
+
+    _rewrite(model, "", learn)
+    # Nearly every string is clean, and trying the rules on them all at once is much cheaper.
+    redactor.learn("\n".join(texts))
+    masked = dict(zip(texts, redactor.mask_all(list(texts)), strict=True))
+
+    def mask(name: str, text: str) -> str:
+        return redactor.placeholder("secret", text) if _is_secret(name, text) else masked[text]
+
+    copy: M = _rewrite(model, "", mask)
+    return copy
+
+
+def _is_secret(name: str, text: str) -> bool:
+    return name != SECRETS_FIELD and is_secret_name(name) and not is_stand_in(text)
+
+
+def _rewrite(value: Any, name: str, change: Callable[[str, str], str]) -> Any:
+    """Rebuild a value, passing each string through `change` with the name that it is held under."""
+    if isinstance(value, str):
+        return change(name, value)
+    if isinstance(value, BaseModel):
+        return value.model_copy(update=_rewrite_fields(value, change))
+    if isinstance(value, dict):
+        return {
+            _rewrite(key, "", change): _rewrite(item, str(key), change)
+            for key, item in value.items()
+        }
+    if isinstance(value, list | tuple | set | frozenset):
+        items = [_rewrite(item, name, change) for item in value]
+        return getattr(type(value), "_make", type(value))(items)
+    return value
+
+
+def _rewrite_fields(model: BaseModel, change: Callable[[str, str], str]) -> dict[str, Any]:
+    fields = {}
+    for name, field in type(model).model_fields.items():
+        if name in _IDENTIFIERS or get_origin(field.annotation) is Literal:
+            continue
+        held_under = str(getattr(model, "name", "")) if name in _VALUE_FIELDS else name
+        fields[name] = _rewrite(getattr(model, name), held_under, change)
+        if name == SECRETS_FIELD:
+            fields[name] = type(fields[name])()
+    return fields

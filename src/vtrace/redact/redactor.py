@@ -1,0 +1,88 @@
+"""Replaces what rules find with placeholders, and remembers which value got which."""
+
+from collections import Counter, deque
+from collections.abc import Iterable, Iterator, Sequence
+
+from vtrace.redact.known import KnownValues
+from vtrace.redact.rule import PLACEHOLDER_PREFIX, Kind, Rule, compiled, lower
+
+# Nobody needs to tell these apart, and a table of them would grow with the log.
+_UNNUMBERED: frozenset[Kind] = frozenset({"prompt", "ids"})
+_PLACEHOLDER = rf"{PLACEHOLDER_PREFIX}_([A-Z]+)(?:_(\d{{1,9}}))?"
+
+Span = tuple[int, int, Kind]
+
+
+class Redactor:
+    """Show it all the text with `learn` first, and it masks a value even before the line that
+    gives it away. One value always gets one placeholder."""
+
+    def __init__(self, rules: Sequence[Rule]) -> None:
+        self._rules = rules
+        self._known = KnownValues()
+        self._placeholders: dict[str, str] = {}
+        self._last_number: Counter[str] = Counter()
+        self.counts: Counter[Kind] = Counter()
+
+    def add(self, kind: Kind, value: str) -> None:
+        self._known.add(kind, value)
+
+    def learn(self, text: str) -> None:
+        for start, end, kind in self._find(text, (rule for rule in self._rules if rule.spreads)):
+            self._known.add(kind, text[start:end])
+        # Text that was masked before keeps its numbers.
+        if PLACEHOLDER_PREFIX in text:
+            for label, number in compiled(_PLACEHOLDER).findall(text):
+                self._last_number[label] = max(self._last_number[label], int(number or 0))
+
+    def mask(self, text: str) -> str:
+        return self.mask_all([text])[0]
+
+    def mask_all(self, texts: list[str]) -> list[str]:
+        """Mask many short texts for the price of one."""
+        text = "\n".join(texts)
+        spans = deque(_merged([*self._find(text, self._rules), *self._known.find(text)]))
+        masked = []
+        position = 0
+        for part in texts:
+            limit = position + len(part)
+            pieces = []
+            while spans and spans[0][0] < limit:
+                start, end, kind = spans.popleft()
+                if end > limit:
+                    spans.appendleft((limit + 1, end, kind))
+                    end = limit
+                pieces += [text[position:start], self.placeholder(kind, text[start:end])]
+                position = end
+            masked.append("".join([*pieces, text[position:limit]]))
+            position = limit + 1
+        return masked
+
+    def placeholder(self, kind: Kind, value: str) -> str:
+        label = kind.upper()
+        if kind in _UNNUMBERED:
+            self.counts[kind] += 1
+            return f"{PLACEHOLDER_PREFIX}_{label}"
+        if value not in self._placeholders:
+            self.counts[kind] += 1
+            self._last_number[label] += 1
+            self._placeholders[value] = f"{PLACEHOLDER_PREFIX}_{label}_{self._last_number[label]}"
+        return self._placeholders[value]
+
+    def _find(self, text: str, rules: Iterable[Rule]) -> Iterator[Span]:
+        lowered = lower(text)
+        for rule in rules:
+            for start, end in rule.find(text, lowered):
+                if start < end and not compiled(_PLACEHOLDER).fullmatch(text, start, end):
+                    yield start, end, rule.kind
+
+
+def _merged(spans: list[Span]) -> list[Span]:
+    """Spans that overlap become one, of the kind that starts first."""
+    merged: list[Span] = []
+    for start, end, kind in sorted(spans, key=lambda span: (span[0], -span[1])):
+        if merged and start < merged[-1][1]:
+            merged[-1] = (merged[-1][0], max(end, merged[-1][1]), merged[-1][2])
+        else:
+            merged.append((start, end, kind))
+    return merged

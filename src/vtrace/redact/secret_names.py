@@ -1,0 +1,148 @@
+"""Keys and tokens that can be told by the name of the setting that holds them."""
+
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+
+from vtrace.redact.literals import OPENING_QUOTE, bracketed, quoted, without_keys
+from vtrace.redact.rule import PLACEHOLDER_PREFIX, Range, Rule, compiled
+
+_TRIGGERS = ("key", "token", "secret", "pass", "pwd", "auth", "credential", "cookie")
+_LAST_WORD = (
+    r"(?i:keys?(?:_?id)?|token|secrets?|pass(?:word|wd|phrase)?|pwd|auth(?:orization)?"
+    r"|credentials?|cookie)"
+)
+_SETTING = (
+    rf"{_LAST_WORD}(?P<separator>"
+    rf"(?:{OPENING_QUOTE}\]?)?[ \t]{{0,40}}(?:=>|=(?!=)|:(?!:))[ \t]{{0,40}}"
+    rf"|{OPENING_QUOTE},\ ?(?:{OPENING_QUOTE}value{OPENING_QUOTE}:\ ?)?(?=b?{OPENING_QUOTE})"
+    r"|[ \t]{1,8}(?=\S))"
+)
+_NAME = r"(?:(?i:api|access|secret) )?[\w-]+\Z"
+# Whatever such a setting holds is a secret.
+_SURE_NAME = (
+    r"(?:api|access|secret|private|account|license|encryption|master|signing|subscription|auth"
+    r"|client|shared|app|admin)[_ -]?keys?(?:_?id)?$"
+    r"|(?:hf|hub|face|auth|access|api|bearer|session|security|refresh|sas|github|gh|gitlab|vault"
+    r"|private|secret|modelscope|sdk)[_ -]?token$"
+    r"|(?:secrets?|password|passwd|passphrase|authorization|cookie|[_-]pwd)$"
+)
+# In a language model's log, most tokens and keys are no secret.
+_OTHER_MEANING = (
+    r"(?:^|[_-])(?:eos|bos|pad|unk|sep|cls|mask|start|end|stop|per|next|last|first|call|image"
+    r"|video|audio|special|think|cache|hash|sort|prompt|public|missing|unexpected)[_-]?(?:token|key)"
+    r"|keys$|bypass|(?:^|[_-])(?:one|first|second|forward|backward|fusion|custom|pre|post|grad)_pass"
+)
+_STAND_INS = (
+    r"(?i:none|null|nil|true|false|empty|unset|str|bool|optional|required|n/a|\W*|x{3,}|\d{1,3})"
+    r"|\$\{?[A-Z_][A-Z0-9_]*\}?|\$\(.*|\{\{.*|\{\w*\}|<[\w <>|-]*>?|%s|\[?[A-Z_]*(?:KEY|TOKEN)\]?"
+    rf"|(?:(?i:bearer|basic) )?\W?{PLACEHOLDER_PREFIX}\w*\W?"
+)
+_BARE_VALUE = r"""[^\s'"\\]*[^\s'"\\,;.)\]}]"""
+_SCHEME = r"(?i:bearer|basic|token|digest|apikey) +"
+# A traceback quotes source lines, where the value is a variable or a call.
+_CODE = (
+    r"(?:self|args|os|cls|envs|kwargs|\w*config)\..*|[A-Za-z_.]+[(\[].*"
+    r"|_?(?:hf_|use_auth_|auth_|access_|api_)?(?:token|key|password|secret)s?"
+)
+_PROSE = frozenset(
+    {"a", "and", "argument", "flag", "for", "if", "in", "is", "must", "option", "or", "the", "to"}
+    | {"parameter", "was", "when", "with"}
+)
+
+
+def is_stand_in(value: str) -> bool:
+    """Whether this only stands for a secret: None, ***, $HF_TOKEN, a placeholder."""
+    return compiled(_STAND_INS).fullmatch(value) is not None
+
+
+def looks_random(value: str) -> bool:
+    if not compiled(r"[\w+=~-][\w+/=~.-]{11,}").fullmatch(value):
+        return False
+    runs = compiled(r"[A-Za-z0-9]{8,}").findall(value)
+    return any(compiled(r"\d[A-Za-z]|[A-Za-z]\d|[a-z][A-Z]{2}").search(run) for run in runs)
+
+
+@lru_cache(maxsize=1024)
+def is_secret_name(name: str) -> bool:
+    """Whether whatever a flag, variable or key of this name holds is a secret."""
+    if compiled(_SURE_NAME).search(name.lower()):
+        return True
+    is_variable = compiled(r"[A-Z0-9_]+_(?:TOKEN|KEY|PASS)").fullmatch(name)
+    return bool(is_variable) and not compiled(_OTHER_MEANING).search(name.lower())
+
+
+def _setting_values(match: re.Match[str]) -> Iterator[Range]:
+    text, name_end = match.string, match.start("separator")
+    found = compiled(_NAME).search(text, max(name_end - 64, match.pos), name_end)
+    name, separator = found[0] if found else "", match["separator"]
+    is_flag = name.startswith("--")
+    is_pair = "," in separator and (is_flag or "value" in separator or name == "authorization")
+    if not (is_flag or is_pair or "=" in separator or ":" in separator):
+        return
+    is_sure = is_secret_name(name)
+    if not is_sure and compiled(_OTHER_MEANING).search(name.lower()):
+        return
+    for start, end in _values_after(match, name):
+        if scheme := compiled(_SCHEME).match(text, start, end):
+            start = scheme.end()
+        value = text[start:end]
+        if not is_stand_in(value) and (is_sure or _is_likely_secret(name, value)):
+            yield start, end
+
+
+def _is_likely_secret(name: str, value: str) -> bool:
+    if name.lower().endswith("token") and compiled(r"\w[\w-]{7,}").fullmatch(value):
+        return not value.isdigit() and not compiled(r"[a-z_]{,15}").fullmatch(value)
+    return looks_random(value) and not compiled(r"[a-z_]\.[a-z_]+\.|\.\d+\.").search(value)
+
+
+def _values_after(match: re.Match[str], name: str) -> Iterator[Range]:
+    text, start, limit = match.string, match.end(), match.endpos
+    if string := quoted(text, start, limit):
+        if not text.startswith("--", string[0][0]):
+            yield string[0]
+    elif text.startswith(("[", "(", "{"), start):
+        yield from without_keys(text, bracketed(text, start, min(limit, start + 8192))[0])
+    elif name.lower().endswith("cookie"):
+        yield start, start + len(text[start:limit].rstrip())
+    elif bare := compiled(rf"(?:{_SCHEME})?{_BARE_VALUE}").match(text, start, limit):
+        yield from _bare_values(bare, name, match["separator"].strip())
+
+
+def _bare_values(bare: re.Match[str], name: str, separator: str) -> Iterator[Range]:
+    text, value = bare.string, bare[0]
+    # In a list of settings, the next one may follow without a space.
+    if following := compiled(r"[,;&][A-Za-z_][\w-]*=[^=]").search(value):
+        value = value[: following.start()]
+    is_code = separator == "=" and not name.isupper() and compiled(_CODE).fullmatch(value)
+    starts_sentence = separator == ":" and compiled(r"[A-Z]?[a-z]+ [a-z]").match(text, bare.start())
+    is_prose = value in _PROSE or (starts_sentence and " " not in value)
+    if is_code or is_prose or value.startswith("--"):
+        return
+    yield bare.start(), bare.start() + len(value)
+    end = bare.end()
+    # vLLM's --api-key takes several.
+    while name == "--api-key" and (more := compiled(r" +(\w[\w.+=-]{5,})(?!\S)").match(text, end)):
+        if more[1].isalpha() and more[1].islower():
+            break
+        yield more.span(1)
+        end = more.end()
+
+
+def _variable_in_yaml(match: re.Match[str]) -> Iterator[Range]:
+    if is_secret_name(match["name"]) and not is_stand_in(match["value"]):
+        yield match.span("value")
+
+
+RULES = [
+    Rule("secret", _TRIGGERS, _SETTING, _setting_values, spreads=True),
+    Rule(
+        "secret",
+        ("- name: ",),
+        r"""- name: ['"]?(?P<name>\w+)['"]?\r?\n[ \t]*value: ['"]?(?P<value>[^\s'"]+)""",
+        _variable_in_yaml,
+        spreads=True,
+        multiline=True,
+    ),
+]

@@ -1,0 +1,120 @@
+"""Keys and tokens that can be told by their shape, or by their place in a URL or a header."""
+
+import re
+from collections.abc import Iterator
+
+from vtrace.redact.rule import Range, Rule, compiled
+from vtrace.redact.secret_names import is_stand_in, looks_random
+
+# A token starts a word, or follows an escape such as \n or %3D.
+_START = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=%[0-9A-F]{2}))"
+
+# The prefixes that issuers publish, and what follows them.
+_SHAPES = {
+    "hf_ api_org_": r"[A-Za-z0-9]{30,}",
+    "hf_oauth_ hf_jwt_": r"[\w.-]{30,}",
+    "sk- nvapi- xai- pplx- csk- tgp_v1_": r"(?=[\w-]{0,60}[A-Z0-9])[\w-]{20,}",
+    "gsk_ r8_ rpa_ fw_ npm_ pscale_tkn_ pscale_pw_ lin_api_": r"[A-Za-z0-9]{24,}[\w-]*",
+    "wandb_v1_ lsv2_pt_ lsv2_sk_ dckr_pat_ github_pat_ glsa_ sntrys_ sntryu_": r"[\w+/=-]{20,}",
+    "ghp_ gho_ ghu_ ghs_ ghr_": r"[A-Za-z0-9]{30,}",
+    "glpat- glptt- glrt- gldt- glcbt- gloas- glft- glagent- GR1348941": r"[\w-]{20,}(?:\.\w+)*",
+    "AKIA ASIA ABIA ACCA": r"[A-Z0-9]{16}(?![A-Za-z0-9])",
+    "ABSK bedrock-api-key-": r"[A-Za-z0-9+/]{60,}=*",
+    "LTAI AKID": r"[A-Za-z0-9]{16,32}(?![A-Za-z0-9])",
+    "AIza GOCSPX- ya29.": r"[\w-]{24,}(?:\.[\w-]{8,})*",
+    "xoxa- xoxb- xoxe- xoxo- xoxp- xoxr- xoxs- xapp-": r"\d[\w-]{10,}",
+    "sk_live_ sk_test_ sk_prod_ rk_live_ rk_test_ rk_prod_ whsec_": r"[A-Za-z0-9]{10,}",
+    "dapi dop_v1_ doo_v1_ dor_v1_ pul- shpat_ shpss_ rubygems_": r"[a-f0-9]{32,}(?:-\d)?",
+    "hvs. hvb. dp.pt. dp.st. tskey- ATATT3 AKCp cmVmd PMAK- NRAK-": r"[\w=-]{24,}",
+    "pypi-AgE glc_ eyJrIjoi ops_eyJ AGE-SECRET-KEY-1 sha256~": r"[\w+/=-]{32,}",
+    "SG.": r"[\w-]{16,32}\.[\w-]{32,}",
+    "eyJ": r"[\w-]{8,}+\.[\w-]{8,}+\.[\w-]*",
+}
+_SIGNED_PARAMETERS = (
+    r"(?i:(?:x-[a-z]{2,6}-)?(?:signature|credential|security-token)|sig|policy|key-pair-id"
+    r"|(?:aws|oss|google)access(?:key)?id|(?:api|access)?[_-]?key|(?:\w{1,20}[_-])?token|auth|code)"
+)
+
+
+def _shape(prefixes: str, rest: str) -> Rule:
+    starts = "|".join(map(re.escape, prefixes.split()))
+    triggers = tuple(prefixes.lower().split())
+    return Rule("secret", triggers, rf"{_START}(?P<value>(?:{starts}){rest})", spreads=True)
+
+
+def _unless_stand_in(match: re.Match[str]) -> Iterator[Range]:
+    if not is_stand_in(match["value"]):
+        yield match.span("value")
+
+
+def _unless_a_word(match: re.Match[str]) -> Iterator[Range]:
+    if not compiled(r"[A-Z]?[a-z]{1,15}(?:[/-][a-z]+)?\.?").fullmatch(match["value"]):
+        yield from _unless_stand_in(match)
+
+
+def _url_credentials(match: re.Match[str]) -> Iterator[Range]:
+    """A password, or a token in the place of the user. The rules for people mask a mere user."""
+    user, colon, password = match["value"].partition(":")
+    if looks_random(user):
+        yield match.start("value"), match.start("value") + len(user)
+    if colon and not is_stand_in(password):
+        yield match.end("value") - len(password), match.end("value")
+
+
+def _key_material(match: re.Match[str]) -> Iterator[Range]:
+    """Line by line, so that each keeps its number and its prefix."""
+    line_of_key = compiled(
+        r"(?:(?<=\\n)|(?<![\w+/=\\]))[A-Za-z0-9+/]{4,}+=*+(?=\\+[rn]|[\"']?\r?$|-----END)"
+        r"|(?<![\w+/])[A-Za-z0-9+/]{40,}+=*"
+    )
+    for run in line_of_key.finditer(match.string, *match.span("value")):
+        if match["end"] or len(run[0]) >= 40:
+            yield run.span()
+
+
+RULES = [
+    *(_shape(prefixes, rest) for prefixes, rest in _SHAPES.items()),
+    Rule("secret", ("q~",), r"(?<![\w~.])(?P<value>[\w~.]{3}\dQ~[\w~.-]{31,34})", spreads=True),
+    Rule("secret", (".atlasv1.",), r"\b(?P<value>\w{14}\.atlasv1\.[\w=-]{60,})", spreads=True),
+    Rule(
+        "secret",
+        ("bearer",),
+        r"(?i:bearer)(?: +|%20)(?P<value>[\w.~+/=-]{4,})",
+        _unless_a_word,
+        spreads=True,
+    ),
+    Rule(
+        "secret",
+        ("://",),
+        r"""://(?P<value>[^\s/@'"\\:]{0,256}(?::(?!\d{1,5}[/,])[^\s'"\\]{1,256})?)@(?=[\w\[])""",
+        _url_credentials,
+        spreads=True,
+    ),
+    Rule(
+        "secret",
+        ("?", "&", "\\u0026"),
+        rf"""(?:[?&]|&amp;|\\u0026){_SIGNED_PARAMETERS}=(?P<value>[^\s&'"\\<>)]+)""",
+        _unless_stand_in,
+        spreads=True,
+    ),
+    Rule(
+        "secret",
+        ("hooks.slack.com/", "/api/webhooks/"),
+        r"(?:hooks\.slack\.com/\w+|/api/webhooks)/(?P<value>[\w/+-]{20,})",
+    ),
+    Rule(
+        "secret",
+        ("curl ",),
+        r"""\ (?:-u|--user)[ =]['"]?[^\s:]{1,64}:(?P<value>[^\s'"]+)""",
+        _unless_stand_in,
+        spreads=True,
+    ),
+    Rule(
+        "secret",
+        ("private key",),
+        r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY[A-Z ]{0,6}-----"
+        r"(?P<value>(?s:.{0,16000}?(?P<end>-----END)|.{0,16000}))",
+        _key_material,
+        multiline=True,
+    ),
+]
