@@ -123,7 +123,7 @@ def _suspicion(reading: Reading, death: int) -> int:
     if reading.role == "wrapper":
         return 6
     if reading.role == "symptom":
-        return 4
+        return 4 if reading.event else 5
     if reading.is_bare_line:
         return 7
     if reading.second_hand or (reading.handling == "handled" and reading.cause.line < death - 200):

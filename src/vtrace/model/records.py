@@ -94,6 +94,24 @@ class Finding:
 
 
 @dataclass(slots=True)
+class Stats:
+    """One of the engine's periodic stats lines."""
+
+    entry: Entry
+    engine: str
+    prompt_rate: float
+    generation_rate: float
+    running: int
+    waiting: int
+    kv_percent: float
+    preemptions: int
+
+    @property
+    def is_working(self) -> bool:
+        return bool(self.prompt_rate or self.generation_rate)
+
+
+@dataclass(slots=True)
 class RunLog:
     """A run, and what its lines held."""
 
@@ -102,6 +120,7 @@ class RunLog:
     # The latest lines that hold each literal that signatures look for nearby.
     clues: dict[str, list[Entry]] = field(default_factory=dict)
     findings: list[Finding] = field(default_factory=list)
+    stats: list[Stats] = field(default_factory=list)
     is_vllm: bool = False
     has_start: bool = False
     ready_line: int | None = None

@@ -26,6 +26,7 @@ class Run(Model):
     source: str
     member: str | None = None
     replica: str | None = None
+    pid: str | None = None
     line: int = 1
     end_line: int = 1
     started: str | None = None

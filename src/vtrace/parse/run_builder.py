@@ -57,6 +57,7 @@ class RunBuilder:
 
     def note_time(self, entry: Entry) -> None:
         run = self.log.run
+        run.pid = run.pid or entry.pid
         run.started = run.started or entry.time
         run.ended = entry.time
 
@@ -79,9 +80,13 @@ class RunBuilder:
 
     def snapshot(self) -> RunLog:
         """The run as read so far."""
-        self._note_traffic()
         self.traffic.finish()
+        self._note_traffic()
         run = self.log.run
+        if self.log.stats and (time := self.log.stats[-1].entry.time):
+            run.started = run.started or self.log.stats[0].entry.time
+            if run.ended is None or (seconds_between(run.ended, time) or 0) > 0:
+                run.ended = time
         ends = [*(span.time for span in run.phases[1:]), run.ended]
         for span, end in zip(run.phases, ends, strict=False):
             span.seconds = seconds_between(span.time, end)

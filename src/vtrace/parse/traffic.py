@@ -1,11 +1,58 @@
-"""Access and stats lines: nearly all of a busy log, so they are read in blocks, undecoded."""
+"""Access and stats lines: nearly all of a busy log, so a long run is sampled.
+
+What is read depends only on line numbers, never on how the lines arrive: the run's first lines,
+then windows that grow further apart, and its last lines.
+"""
 
 import re
+from collections import Counter, deque
+from collections.abc import Iterator
+from typing import NamedTuple
 
-from vtrace.model.records import Entry, RunLog
+from vtrace.model.records import Entry, RunLog, Stats
+from vtrace.parse.prefixes import entries_of
+from vtrace.parse.stats import read_stats, summarize
+from vtrace.read.lines import decode
 
+HEAD_LINES = 5000
+TAIL_LINES = 2000
+WINDOW_LINES = 64
+_WINDOWS_PER_DOUBLING = 24
+_TAIL_BYTES = 8 << 20
+
+# The scan finds each of these, so they are counted exactly however long the log is.
+LITERALS = (
+    "400 Bad Request",
+    "401 Unauthorized",
+    "404 Not Found",
+    "422 Unprocessable",
+    "500 Internal",
+    "503 Service",
+)
+_EXACT_STATUSES = frozenset(literal[:3] for literal in LITERALS)
 _ACCESS = re.compile(r'"([A-Z]+) \S+ HTTP/[\d.]+" (\d{3})')
-_THROUGHPUT = re.compile(r"Avg prompt throughput: ([\d.]+).*?generation throughput: ([\d.]+)")
+_STATS_MARK = b"generation throughput"
+_POST_MARK = b"POST /"
+
+
+class _Block(NamedTuple):
+    data: bytes
+    first: int
+    lines: int
+
+    def entries(self, start: int, stop: int) -> Iterator[Entry]:
+        """The access and stats lines among those numbered from `start` to before `stop`."""
+        start, stop = max(start, self.first), min(stop, self.first + self.lines)
+        if start >= stop:
+            return
+        raw_lines = self.data.split(b"\n", stop - self.first)[start - self.first : -1]
+        for number, raw in enumerate(raw_lines, start):
+            if b"HTTP/" in raw or _STATS_MARK in raw:
+                yield from (entry for line in decode(raw, number) for entry in entries_of(line))
+
+    def last_with(self, mark: bytes) -> Iterator[Entry]:
+        number = self.first + self.data.count(b"\n", 0, self.data.rfind(mark))
+        return self.entries(number, number + 1)
 
 
 class TrafficReader:
@@ -15,29 +62,91 @@ class TrafficReader:
         self._log = log
         # The first line that proves that the server was up.
         self.first_line: int | None = None
+        self._window = range(log.run.line, log.run.line + HEAD_LINES)
+        self._weight = 1.0
+        self._statuses: Counter[str] = Counter()
+        self._estimates: dict[str, float] = {}
+        self._sampled: list[Stats] = []
+        self._fed: deque[Stats] = deque(maxlen=TAIL_LINES)
+        self._tail: deque[_Block] = deque()
+        self._tail_bytes = 0
+        self._last_with_post: _Block | None = None
 
     def feed(self, entry: Entry) -> None:
-        self._read(entry.number, entry.text)
+        if "HTTP/" in entry.text or "throughput" in entry.text:
+            self._move_window(entry.number)
+            if stats := self._read(entry, counts=entry.number in self._window):
+                self._fed.append(stats)
 
     def skip(self, block: bytes, first_number: int, line_count: int) -> None:
-        for number, raw in enumerate(block.split(b"\n")[:line_count], first_number):
-            if b"HTTP/" in raw or b"throughput" in raw:
-                self._read(number, raw.decode(errors="replace"))
+        lines = _Block(block, first_number, line_count)
+        end = first_number + line_count
+        self._move_window(first_number)
+        while self._window.start < end:
+            for entry in lines.entries(self._window.start, self._window.stop):
+                self._read(entry, counts=True)
+            if self._window.stop > end:
+                break
+            self._move_window(self._window.stop)
+        if end > self._log.run.line + HEAD_LINES:
+            self._keep_in_tail(lines)
 
     def finish(self) -> None:
-        statuses = self._log.run.traffic.statuses
-        self._log.run.traffic.statuses = dict(sorted(statuses.items()))
+        """Bring the run up to date. Feeding may go on afterwards."""
+        log, traffic = self._log, self._log.run.traffic
+        head_end = log.run.line + HEAD_LINES
+        start = max(head_end, log.run.end_line - TAIL_LINES + 1)
+        latest = [stats for stats in self._fed if stats.entry.number >= start]
+        for block in self._tail:
+            entries = block.entries(start, block.first + block.lines)
+            latest += filter(None, (self._read(entry, counts=False) for entry in entries))
+        if self._last_with_post:
+            for entry in self._last_with_post.last_with(_POST_MARK):
+                self._read(entry, counts=False)
+        by_line = {stats.entry.number: stats for stats in (*self._sampled, *latest)}
+        log.stats = [by_line[number] for number in sorted(by_line)]
+        summarize(log.stats, traffic)
+        estimates = {status: round(count) for status, count in self._estimates.items()}
+        traffic.statuses = dict(sorted((estimates | self._statuses).items()))
+        traffic.sampled = log.run.end_line >= head_end and self.first_line is not None
 
-    def _read(self, number: int, text: str) -> None:
-        if "HTTP/" in text and (access := _ACCESS.search(text)):
-            statuses = self._log.run.traffic.statuses
-            statuses[access[2]] = statuses.get(access[2], 0) + 1
-            worked = access.groups() == ("POST", "200")
-        elif "throughput" in text and (stats := _THROUGHPUT.search(text)):
-            worked = any(rate.strip("0.") for rate in stats.groups())
+    def _move_window(self, number: int) -> None:
+        while self._window.stop <= number:
+            covered = self._window.stop - self._log.run.line
+            stop = self._window.stop + max(WINDOW_LINES, covered // _WINDOWS_PER_DOUBLING)
+            self._weight = (stop - self._window.stop) / WINDOW_LINES
+            self._window = range(stop - WINDOW_LINES, stop)
+
+    def _keep_in_tail(self, block: _Block) -> None:
+        self._tail.append(block)
+        self._tail_bytes += len(block.data)
+        if _POST_MARK in block.data:
+            self._last_with_post = block
+        oldest_needed = block.first + block.lines - TAIL_LINES
+        while len(self._tail) > 1 and (
+            self._tail[0].first + self._tail[0].lines <= oldest_needed
+            or self._tail_bytes > _TAIL_BYTES
+        ):
+            self._tail_bytes -= len(self._tail.popleft().data)
+
+    def _read(self, entry: Entry, *, counts: bool) -> Stats | None:
+        stats = None
+        if access := _ACCESS.search(entry.text):
+            method, status = access.groups()
+            worked = (method, status) == ("POST", "200")
+            if status in _EXACT_STATUSES:
+                self._statuses[status] += 1
+            elif counts:
+                self._estimates[status] = self._estimates.get(status, 0) + self._weight
+        elif stats := read_stats(entry):
+            worked = stats.is_working
             self._log.is_vllm = True
+            if counts:
+                self._sampled.append(stats)
         else:
-            return
-        self.first_line = self.first_line or number
+            return None
+        if counts:
+            self.first_line = self.first_line or entry.number
         if worked:
-            self._log.progress_line = max(self._log.progress_line, number)
+            self._log.progress_line = max(self._log.progress_line, entry.number)
+        return stats

@@ -1,0 +1,107 @@
+"""Tells apart the ways in which a live server is slow, from its stats lines."""
+
+from collections.abc import Callable, Iterator
+from itertools import groupby, takewhile
+
+from vtrace.model.clock import seconds_between
+from vtrace.model.records import Finding, RunLog, Stats
+
+# A burst is normal; a state must last this many stats lines, ten seconds each.
+_SUSTAINED = 3
+_STALL_SECONDS = 60
+_FULL_PERCENT = 95
+_HALF_PERCENT = 50
+_PREFILL_RATIO = 50
+
+
+def find(log: RunLog) -> list[Finding]:
+    findings: dict[str, Finding] = {}
+    for engine in dict.fromkeys(stats.engine for stats in log.stats):
+        series = [stats for stats in log.stats if stats.engine == engine]
+        for finding in (*_queueing(log, series), *_silence(log, series)):
+            findings.setdefault(finding.name, finding)
+    return list(findings.values())
+
+
+def _queueing(log: RunLog, series: list[Stats]) -> Iterator[Finding]:
+    """The one reason that accounts for the longest wait."""
+    limit = _sequence_limit(log, series)
+    reasons: dict[str, Callable[[Stats], bool]] = {
+        "kv-cache-saturated": lambda s: s.kv_percent >= _FULL_PERCENT or s.preemptions > 0,
+        "sequence-limit-reached": lambda s: s.running == limit,
+        "prefill-bound": lambda s: s.prompt_rate > _PREFILL_RATIO * max(s.generation_rate, 1),
+        "queue-blocked-by-cache": lambda s: s.kv_percent >= _HALF_PERCENT and not s.prompt_rate,
+    }
+
+    def reason_of(stats: Stats) -> str | None:
+        if not stats.is_working or not (stats.waiting or stats.preemptions):
+            return None
+        return next((name for name, holds in reasons.items() if holds(stats)), None)
+
+    spells = [(name, list(spell)) for name, spell in groupby(series, reason_of) if name]
+    if spells:
+        name, spell = max(spells, key=lambda item: len(item[1]))
+        # A few pasted lines were chosen because they show the trouble.
+        needed = _SUSTAINED if log.has_start else min(_SUSTAINED, (len(series) + 1) // 2)
+        if len(spell) >= needed:
+            yield _finding(log, name, spell)
+
+
+def _sequence_limit(log: RunLog, series: list[Stats]) -> int | None:
+    stated = log.run.settings.get("--max-num-seqs", "")
+    if stated.isdecimal():
+        return int(stated)
+    most = max(stats.running for stats in series)
+    # Requests come and go while the count stays put, with room in the cache.
+    plateau = [s for s in series if s.running == most and s.waiting and s.prompt_rate]
+    has_room = all(stats.kv_percent < _HALF_PERCENT for stats in plateau)
+    return most if len(plateau) >= _SUSTAINED and has_room else None
+
+
+def _silence(log: RunLog, series: list[Stats]) -> Iterator[Finding]:
+    """Requests are held and no token is counted: a long prefill, or a stall."""
+    spells = [list(spell) for silent, spell in groupby(series, _is_silent) if silent]
+    prefills = [spell for spell in spells if len(spell) >= _SUSTAINED and _cache_grows(spell)]
+    if prefills:
+        yield _finding(log, "long-prefill", max(prefills, key=len))
+    if not _is_silent(series[-1]) or log.progress_line > spells[-1][0].entry.number:
+        return
+    last = series[-1]
+    flat = list(takewhile(lambda s: s.kv_percent == last.kv_percent, reversed(spells[-1])))[::-1]
+    if len(flat) == 1 and len(spells[-1]) > 1:
+        return
+    if (seconds_between(flat[0].entry.time, last.entry.time) or 0) >= _STALL_SECONDS:
+        yield _finding(log, "engine-stalled", flat)
+    elif log.shutdown is None and (len(flat) > 1 or not log.has_start):
+        yield _finding(log, "no-tokens-produced", flat)
+
+
+def _is_silent(stats: Stats) -> bool:
+    return not stats.is_working and bool(stats.running or stats.waiting)
+
+
+def _cache_grows(spell: list[Stats]) -> bool:
+    """Prompt tokens are counted only when a prefill ends, but its blocks are taken as it goes."""
+    return len({stats.kv_percent for stats in spell}) > len(spell) // 2 and (
+        spell[-1].kv_percent > spell[0].kv_percent
+    )
+
+
+def _finding(log: RunLog, name: str, spell: list[Stats]) -> Finding:
+    worst = max(spell, key=lambda stats: (stats.kv_percent, stats.waiting))
+    shown = worst if name == "kv-cache-saturated" else spell[0]
+    values = {
+        "running": str(shown.running),
+        "waiting": str(max(stats.waiting for stats in spell)),
+        "wanted": str(max(stats.running + stats.waiting for stats in spell)),
+        "kv_percent": f"{worst.kv_percent:g}",
+        "kv_first_percent": f"{spell[0].kv_percent:g}",
+        "prompt_rate": f"{shown.prompt_rate:,.0f}",
+        "generation_rate": f"{shown.generation_rate:,.0f}",
+    }
+    if preemptions := sum(stats.preemptions for stats in spell):
+        values["preemptions"] = str(preemptions)
+    if seconds := seconds_between(spell[0].entry.time, spell[-1].entry.time):
+        values["seconds"] = str(seconds)
+    evidence = [log.cite(spell[-1].entry)] if spell[-1] is not shown else []
+    return Finding(name, log.cite(shown.entry), values, evidence)
