@@ -12,6 +12,14 @@ from vtrace.model.incident import Incident
 _RESERVED_TARGETS = ("unnamed", "any-symptom")
 
 
+def check_library(library: Library) -> list[str]:
+    return [
+        f"{library.path_of(signature.id)}: {problem}"
+        for signature in library
+        for problem in problems_with(signature, library)
+    ]
+
+
 def problems_with(signature: Signature, library: Library) -> Iterator[str]:
     for name in (*signature.overrides, *signature.explains, *signature.supports):
         if name not in library and name not in _RESERVED_TARGETS:

@@ -19,3 +19,11 @@ db_option = click.option(
     help="The store. By default, a file in your data folder.",
 )
 verbose_option = click.option("-v", "--verbose", is_flag=True, help="Show every detail.")
+signatures_option = click.option(
+    "--signatures",
+    multiple=True,
+    metavar="DIR",
+    type=click.Path(path_type=Path),
+    help="Also load the signatures in this folder.",
+)
+no_store_option = click.option("--no-store", is_flag=True, help="Keep nothing in the history.")

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from functools import cache, cached_property
 from pathlib import Path
 
-from vtrace.library.index import load_index
+from vtrace.library.index import add_to_index, load_index
 from vtrace.library.loading import builtin_folder, load_signature
 from vtrace.library.patterns import Patterns
 from vtrace.library.schema import Signature
@@ -20,10 +20,20 @@ class Library:
             raise SignatureError(str(error)) from error
         self._folder = folder
         self._loaded: dict[str, Signature] = {}
+        self._silenced: set[str] = set()
         self.patterns = Patterns()
 
+    def add(self, signature: Signature, path: Path) -> None:
+        """Add a signature, or replace the one with its id. Call it before any matching."""
+        self._loaded[signature.id] = signature
+        fields = signature.model_dump(exclude_none=True)
+        add_to_index(self._index, str(path.absolute()), fields)
+
+    def silence(self, name: str) -> None:
+        self._silenced.add(self.get(name).id)
+
     def __iter__(self) -> Iterator[Signature]:
-        return (self.get(name) for name in sorted(self._index["files"]))
+        return iter(self._each(self._index["files"]))
 
     def __contains__(self, name: str) -> bool:
         return name in self._index["files"] or name in self._index["aliases"]
@@ -62,7 +72,7 @@ class Library:
         return self._clue_literals.found_in(text)
 
     def _each(self, names: Iterable[str]) -> list[Signature]:
-        return [self.get(name) for name in sorted(set(names))]
+        return [self.get(name) for name in sorted(set(names) - self._silenced)]
 
     @cached_property
     def _match_literals(self) -> LiteralSet:

@@ -1,12 +1,16 @@
 """Signature files to validated signatures."""
 
+import codecs
 import tomllib
 from pathlib import Path
+from typing import TypeVar
 
 from pydantic import ValidationError
 
-from vtrace.library.schema import Signature
+from vtrace.library.schema import Part, Signature, Silence
 from vtrace.model.errors import SignatureError
+
+_File = TypeVar("_File", bound=Part)
 
 
 def builtin_folder() -> Path:
@@ -16,8 +20,18 @@ def builtin_folder() -> Path:
 
 
 def load_signature(path: Path) -> Signature:
+    return _load(path, Signature)
+
+
+def load_silenced(path: Path) -> list[str]:
+    return _load(path, Silence).silence
+
+
+def _load(path: Path, schema: type[_File]) -> _File:
     try:
-        return Signature.model_validate(tomllib.loads(path.read_text(encoding="utf-8-sig")))
+        raw = path.read_bytes()
+        is_wide = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+        return schema.model_validate(tomllib.loads(raw.decode("utf-16" if is_wide else "utf-8-sig")))
     except ValidationError as error:
         problems = (
             f"{'.'.join(map(str, problem['loc'])) or 'signature'}: "

@@ -202,3 +202,7 @@ class Signature(Part):
         if self.role in ("symptom", "wrapper") and not self.collect:
             raise ValueError(f"a {self.role} needs a `collect` step")
         return self
+
+
+class Silence(Part):
+    silence: list[Identifier]

@@ -9,16 +9,14 @@ from vtrace.model.diagnosis import Diagnosis
 from vtrace.model.phase import ACTIVITIES, Phase
 from vtrace.model.run import FAILED_OUTCOMES, Run
 from vtrace.render.incident import incident_lines, summary_line
-from vtrace.render.layout import MAX_WIDTH, wrapped
+from vtrace.render.layout import print_lines, width_of, wrapped
 from vtrace.render.text import plural
 
 _BRIEF_OTHERS = 5
 
 
 def print_diagnosis(console: Console, diagnosis: Diagnosis, *, verbose: bool = False) -> None:
-    lines = diagnosis_lines(diagnosis, min(console.width, MAX_WIDTH), verbose=verbose)
-    # The terminal wraps a long command itself, so that it can be pasted whole.
-    console.print(Text("\n").join(lines), soft_wrap=True)
+    print_lines(console, diagnosis_lines(diagnosis, width_of(console), verbose=verbose))
 
 
 def diagnosis_lines(diagnosis: Diagnosis, width: int, *, verbose: bool = False) -> Iterator[Text]:

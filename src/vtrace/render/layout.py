@@ -1,12 +1,23 @@
 """Wraps text for a terminal without padding it, so that a pipe gets clean lines."""
 
 import textwrap
+from collections.abc import Iterable
 
+from rich.console import Console
 from rich.text import Text
 
 from vtrace.render.text import printable
 
 MAX_WIDTH = 110
+
+
+def width_of(console: Console) -> int:
+    return min(console.width, MAX_WIDTH)
+
+
+def print_lines(console: Console, lines: Iterable[Text]) -> None:
+    # The terminal wraps a long command itself, so that it can be pasted whole.
+    console.print(Text("\n").join(lines), soft_wrap=True)
 
 
 def wrapped(

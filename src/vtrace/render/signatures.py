@@ -1,0 +1,50 @@
+"""Signatures, for the terminal."""
+
+from collections.abc import Iterator
+
+from rich.text import Text
+
+from vtrace.library.schema import FixRule, Signature
+from vtrace.render.fixes import PROOFS
+from vtrace.render.layout import wrapped
+
+
+def group_of(signature: Signature) -> str:
+    return signature.category or signature.role
+
+
+def listing_lines(signatures: list[Signature], width: int) -> Iterator[Text]:
+    column = max((len(signature.id) for signature in signatures), default=0) + 4
+    for group in sorted({group_of(signature) for signature in signatures}):
+        yield Text(group, style="bold")
+        for signature in signatures:
+            if group_of(signature) == group:
+                lead = f"  {signature.id}".ljust(column)
+                yield wrapped(signature.title, width, lead, lead_style="cyan")
+
+
+def signature_lines(signature: Signature, path: str, width: int) -> Iterator[Text]:
+    tags = [signature.id, signature.category, signature.role, signature.project]
+    yield wrapped(signature.title, width, style="bold")
+    yield wrapped(" · ".join(filter(None, tags)), width, style="dim")
+    yield Text()
+    yield wrapped(" ".join(signature.explain), width, "  ")
+    yield Text()
+    rows = [
+        *(("Match", m.literal or f"the finding {m.finding}") for m in signature.match),
+        *(("Fix", describe_rule(rule)) for rule in signature.fix),
+        *(("Not", advice) for advice in signature.avoid),
+        *(("Next", f"{step.what}\n{step.command or ''}") for step in signature.collect),
+        *(("Source", source) for source in signature.sources),
+        ("File", path),
+    ]
+    for label, text in rows:
+        yield wrapped(text, width, label.ljust(8), lead_style="bold")
+
+
+def describe_rule(rule: FixRule) -> str:
+    changes = [
+        f"{action} `{name}`" for action, change in rule.changes if (name := change.flag or change.env)
+    ]
+    notes = [*changes, f"costs {rule.cost}", PROOFS[rule.proof]]
+    return f"{rule.summary.rstrip('.')} ({'; '.join(notes)})"
