@@ -31,7 +31,9 @@ def _load(path: Path, schema: type[_File]) -> _File:
     try:
         raw = path.read_bytes()
         is_wide = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-        return schema.model_validate(tomllib.loads(raw.decode("utf-16" if is_wide else "utf-8-sig")))
+        return schema.model_validate(
+            tomllib.loads(raw.decode("utf-16" if is_wide else "utf-8-sig"))
+        )
     except ValidationError as error:
         problems = (
             f"{'.'.join(map(str, problem['loc'])) or 'signature'}: "

@@ -77,6 +77,13 @@ class TrafficReader:
             self._move_window(entry.number)
             if stats := self._read(entry, counts=entry.number in self._window):
                 self._fed.append(stats)
+            else:
+                self.repeat(entry, 1)
+
+    def repeat(self, entry: Entry, count: int) -> None:
+        """Count lines with an error status, which `skip` leaves alone."""
+        if (access := _ACCESS.search(entry.text)) and access[2] in _EXACT_STATUSES:
+            self._statuses[access[2]] += count
 
     def skip(self, block: bytes, first_number: int, line_count: int) -> None:
         lines = _Block(block, first_number, line_count)
@@ -134,9 +141,7 @@ class TrafficReader:
         if access := _ACCESS.search(entry.text):
             method, status = access.groups()
             worked = (method, status) == ("POST", "200")
-            if status in _EXACT_STATUSES:
-                self._statuses[status] += 1
-            elif counts:
+            if counts and status not in _EXACT_STATUSES:
                 self._estimates[status] = self._estimates.get(status, 0) + self._weight
         elif stats := read_stats(entry):
             worked = stats.is_working

@@ -44,7 +44,9 @@ def signature_lines(signature: Signature, path: str, width: int) -> Iterator[Tex
 
 def describe_rule(rule: FixRule) -> str:
     changes = [
-        f"{action} `{name}`" for action, change in rule.changes if (name := change.flag or change.env)
+        f"{action} `{name}`"
+        for action, change in rule.changes
+        if (name := change.flag or change.env)
     ]
     notes = [*changes, f"costs {rule.cost}", PROOFS[rule.proof]]
     return f"{rule.summary.rstrip('.')} ({'; '.join(notes)})"
