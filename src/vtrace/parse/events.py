@@ -13,6 +13,7 @@ class EventSet:
         self._early: dict[tuple[object, ...], Event] = {}
         # Once the early half is full the latest are kept, since a crash comes last.
         self._late: dict[tuple[object, ...], Event] = {}
+        self._latest: tuple[dict[str, int], str] = ({}, "")
 
     def add(self, event: Event) -> bool:
         """Whether the event is the first of its kind."""
@@ -25,7 +26,13 @@ class EventSet:
         process = event.first.process or ""
         if process in kept.count_by_process or len(kept.count_by_process) < _MAX_PROCESSES:
             kept.count_by_process[process] = kept.count_by_process.get(process, 0) + 1
+        self._latest = kept.count_by_process, process
         return kept is event
+
+    def repeat_latest(self, times: int) -> None:
+        counts, process = self._latest
+        if process in counts:
+            counts[process] += times
 
     def in_order(self) -> list[Event]:
         events = [*self._early.values(), *self._late.values()]

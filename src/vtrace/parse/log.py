@@ -55,6 +55,13 @@ class LogParser:
         self._builder.traffic.skip(block, first_number, line_count)
         self._builder.log.run.end_line = first_number + line_count - 1
 
+    def repeat(self, line: Line, count: int) -> None:
+        """The block just skipped held `count` access lines like this, which is the last of them."""
+        for entry in entries_of(line):
+            if self._watch.claims(entry.text):
+                self._builder.add(_line_event(entry))
+                self._builder.events.repeat_latest(count - 1)
+
     def finish(self) -> list[RunLog]:
         self._records.close_all()
         return self.snapshot()
@@ -82,8 +89,7 @@ class LogParser:
         self._builder.traffic.feed(entry)
         if _is_complaint(entry) or self._watch.claims(text):
             self._note_time(entry)
-            statement = Statement([(entry.number, text.strip()[: tracebacks.MAX_KEPT_CHARACTERS])])
-            self._builder.add(Event("line", entry, [statement], entry.number))
+            self._builder.add(_line_event(entry))
 
     def _read_fact(self, literal: str, entry: Entry) -> None:
         milestone = MILESTONES.get(literal)
@@ -121,6 +127,11 @@ class LogParser:
         if self._records.truncated:
             limits = f"{tracebacks.MAX_FRAMES} frames or {tracebacks.MAX_CHAIN} chained exceptions"
             self._notes[f"a traceback has over {limits}; its middle was skipped"] = None
+
+
+def _line_event(entry: Entry) -> Event:
+    text = entry.text.strip()[: tracebacks.MAX_KEPT_CHARACTERS]
+    return Event("line", entry, [Statement([(entry.number, text)])], entry.number)
 
 
 def _is_bar(text: str) -> bool:
