@@ -1,7 +1,74 @@
+from typing import Literal, get_args
+
+from pydantic import Field
+
 from vtrace.model.base import Model
+
+Status = Literal["open", "reopened", "recovered", "resolved"]
+STATUSES: tuple[Status, ...] = get_args(Status)
+Section = Literal["model", "settings", "versions", "hardware", "memory", "phases", "outcome"]
+SECTIONS: tuple[Section, ...] = get_args(Section)
+
+
+class Difference(Model):
+    """One thing that differs between two runs. A setting of None was left at its default."""
+
+    section: Section
+    name: str
+    old: str | None = None
+    new: str | None = None
+
+
+class Comparison(Model):
+    """What differs between the runs `old` and `new`, each a stored run's id or a place in a log.
+
+    `suspects` are the differences that could explain another outcome. `not_compared` names the
+    sections that one log or both do not state in full.
+    """
+
+    old: str
+    new: str
+    verdict: Literal["suspect", "not-isolated", "same-settings", "too-little-known"]
+    suspects: list[Difference] = Field(default_factory=list)
+    differences: list[Difference] = Field(default_factory=list)
+    not_compared: list[Section] = Field(default_factory=list)
+
+
+class Ending(Model):
+    """What ended an incident once: a later run that got past it, or its resolution by hand."""
+
+    time: str
+    model: str | None = None
+    note: str | None = None
+    passed: Comparison | None = None
 
 
 class History(Model):
-    """What the store knows of an incident."""
+    """What the store knows of an incident. Times are `YYYY-MM-DD HH:MM:SS`, by the log's clock."""
 
     seen_before: int = 0
+    status: Status = "open"
+    first_seen: str | None = None
+    last_seen: str | None = None
+    models: list[str] = Field(default_factory=list)
+    endings: list[Ending] = Field(default_factory=list)
+    since_last_good: Comparison | None = None
+
+
+class Occurrence(Model):
+    """An incident in one run, or in an input that holds no run."""
+
+    time: str
+    count: int
+    run: str | None = None
+    model: str | None = None
+    outcome: str | None = None
+    place: str
+    passed_by: str | None = None
+
+
+class Excerpt(Model):
+    """The lines around a cause, masked, by their numbers. `path` is None for standard input."""
+
+    path: str | None = None
+    lines: dict[int, str] = Field(default_factory=dict)

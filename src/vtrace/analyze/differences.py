@@ -1,0 +1,102 @@
+"""What differs between two runs. A value that either log leaves out is never a difference."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from vtrace.model.diagnosis import Diagnosis
+from vtrace.model.history import SECTIONS, Comparison, Difference, Section
+from vtrace.model.run import Run
+
+Facts = dict[str, str]
+
+_MODEL_FLAGS = ("--model", "--model-tag")
+_INPUTS: tuple[Section, ...] = ("model", "settings", "versions", "hardware")
+# A machine's make, as against readings that move from one minute to the next.
+_FIXED_GPU_FACTS = {"name", "memory_total_mib", "compute_capability"}
+_READINGS = ("used", "free", "available")
+
+
+@dataclass(frozen=True)
+class Side:
+    """A run under the name that the user knows it by. `case` gives its machine."""
+
+    name: str
+    run: Run
+    case: Diagnosis
+
+
+def compare(old: Side, new: Side) -> Comparison:
+    before, after = _facts_of(old), _facts_of(new)
+    chosen = list(_chosen_settings(old.run, new.run))
+    named = {difference.name for difference in chosen}
+    stated = [d for s in SECTIONS for d in _where_both_state(s, before[s], after[s])]
+    others = [d for d in stated if d.section != "settings" or d.name not in named]
+    differences = sorted([*chosen, *others], key=lambda d: SECTIONS.index(d.section))
+    inputs = [d for d in differences if d.section in _INPUTS]
+    # A default that moved with a flag or a version is no second change.
+    suspects = [d for d in inputs if d.section != "settings" or d.name in named] or inputs
+    not_compared = [s for s in _INPUTS if not before[s].keys() & after[s].keys()]
+    if not (old.run.launch.complete and new.run.launch.complete or "settings" in not_compared):
+        not_compared.append("settings")
+    comparison = Comparison(
+        old=old.name,
+        new=new.name,
+        verdict="too-little-known" if "settings" in not_compared else "same-settings",
+        suspects=suspects,
+        differences=differences,
+        not_compared=sorted(not_compared, key=SECTIONS.index),
+    )
+    if suspects:
+        comparison.verdict = "suspect" if len(suspects) == 1 else "not-isolated"
+    return comparison
+
+
+def _chosen_settings(old: Run, new: Run) -> Iterator[Difference]:
+    """The flags and variables that someone set in one run and not alike in the other."""
+    for name in sorted((old.launch.flags.keys() | new.launch.flags.keys()) - {*_MODEL_FLAGS}):
+        values = [run.launch.flags.get(name, run.settings.get(name)) for run in (old, new)]
+        known = all(v is not None or r.launch.complete for v, r in zip(values, (old, new), strict=True))
+        if known and values[0] != values[1]:
+            yield Difference(section="settings", name=name, old=values[0], new=values[1])
+    yield from _where_both_state("settings", old.launch.env, new.launch.env)
+
+
+def _where_both_state(section: Section, old: Facts, new: Facts) -> Iterator[Difference]:
+    for name in old:
+        if name in new and old[name] != new[name]:
+            yield Difference(section=section, name=name, old=old[name], new=new[name])
+
+
+def _facts_of(side: Side) -> dict[Section, Facts]:
+    run, case = side.run, side.case
+    packages = {name: v for name, v in case.packages.items() if name != "vllm"}
+    version = run.vllm_version or case.packages.get("vllm")
+    return {
+        "model": _stated({"model": run.model}),
+        "settings": {n: v for n, v in (run.settings | run.launch.flags).items() if n not in _MODEL_FLAGS},
+        "versions": _stated({"vllm": version, "driver": case.driver_version, **packages}),
+        "hardware": _stated({"platform": run.platform, **_hardware_of(case)}),
+        "memory": _stated(run.memory.model_dump()),
+        "phases": _stated({span.phase: span.seconds for span in run.phases[:-1]}),
+        "outcome": _stated({"outcome": run.outcome, "reached": run.phase}),
+    }
+
+
+def _hardware_of(case: Diagnosis) -> dict[str, Any]:
+    facts: dict[str, Any] = {
+        f"host_{name}": value
+        for name, value in case.host.model_dump().items()
+        if not any(word in name for word in _READINGS)
+    }
+    described = (gpu.model_dump(include=_FIXED_GPU_FACTS) for gpu in case.gpus)
+    gpus = [gpu for gpu in described if any(gpu.values())]
+    for name in sorted(_FIXED_GPU_FACTS):
+        values = sorted({str(gpu[name]) for gpu in gpus if gpu[name] is not None})
+        facts[f"gpu_{name}"] = ", ".join(values) or None
+    facts["gpu_count"] = sum(gpu["name"] is not None for gpu in gpus) or None
+    return facts
+
+
+def _stated(values: Mapping[str, Any]) -> Facts:
+    return {name: str(v) for name, v in values.items() if isinstance(v, str | int | float)}

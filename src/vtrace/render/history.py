@@ -1,0 +1,85 @@
+"""What the history adds to an incident: what ended it before, and what has changed."""
+
+from collections.abc import Iterator
+
+from rich.text import Text
+
+from vtrace.model.history import Comparison, Difference, Ending
+from vtrace.model.incident import Incident
+from vtrace.render.layout import wrapped
+from vtrace.render.text import shorten
+
+_BRIEF_DIFFERENCES = 4
+_VALUE_LENGTH = 48
+
+
+def history_lines(incident: Incident, width: int, *, verbose: bool = False) -> Iterator[Text]:
+    history = incident.history
+    if history is None:
+        return
+    for position, ending in enumerate(history.endings if verbose else _brief(history.endings)):
+        text = describe_ending(ending, history.models, verbose=verbose)
+        if history.status == "reopened" and not position:
+            text = f"It is back. {text}"
+        yield wrapped(text, width, "Past ", lead_style="bold blue")
+    if history.since_last_good and incident.severity != "warning":
+        text = describe_since(history.since_last_good, verbose=verbose)
+        yield wrapped(text, width, "Diff ", lead_style="bold blue")
+
+
+def describe_ending(ending: Ending, models: list[str], *, verbose: bool = False) -> str:
+    day = ending.time[:10]
+    if ending.passed is None:
+        return f"Resolved on {day}{f': {ending.note}' if ending.note else '.'}"
+    passed = ending.passed
+    of_model = f" of {ending.model}" if len(models) > 1 else ""
+    opening = f"Run {passed.new}{of_model} got past it on {day}"
+    changes = _listed(passed.suspects, verbose)
+    return {
+        "suspect": f"{opening}. What probably fixed it: {changes}.{_caveat(passed)}",
+        "not-isolated": f"{opening}, probably by one of these (not isolated): {changes}.",
+        "same-settings": f"{opening} with the same settings, so they are not the trigger.",
+        "too-little-known": f"{opening}; the logs do not say what changed.",
+    }[passed.verdict]
+
+
+def describe_since(comparison: Comparison, *, verbose: bool = False) -> str:
+    since = f"since this model's last good run, {comparison.old}"
+    changes = _listed(comparison.suspects, verbose)
+    count = len(comparison.suspects)
+    return {
+        "suspect": f"One change {since}, and so a suspect: {changes}.{_caveat(comparison)}",
+        "not-isolated": f"{count} changes {since}, not isolated: {changes}.",
+        "same-settings": f"No setting changed {since}, so the settings are not the trigger.",
+        "too-little-known": f"The logs do not say what changed {since}.",
+    }[comparison.verdict]
+
+
+def describe_difference(difference: Difference, *, verbose: bool = False) -> str:
+    old, new = (
+        "default" if value is None else value if verbose else shorten(value, _VALUE_LENGTH)
+        for value in (difference.old, difference.new)
+    )
+    if difference.old is None:
+        return f"added {difference.name}{'' if new == 'true' else f' {new}'}"
+    if difference.new is None:
+        return f"dropped {difference.name}{'' if old == 'true' else f' {old}'}"
+    return f"{difference.name} {old} → {new}"
+
+
+def _brief(endings: list[Ending]) -> list[Ending]:
+    """The latest of each kind: a note and a run say different things."""
+    latest = {ending.passed is None: ending for ending in reversed(endings)}
+    return [ending for ending in endings if latest[ending.passed is None] is ending]
+
+
+def _listed(differences: list[Difference], verbose: bool) -> str:
+    shown = differences if verbose else differences[:_BRIEF_DIFFERENCES]
+    parts = [describe_difference(difference, verbose=verbose) for difference in shown]
+    if hidden := len(differences) - len(shown):
+        parts.append(f"and {hidden} more")
+    return "; ".join(parts)
+
+
+def _caveat(comparison: Comparison) -> str:
+    return " The logs do not state every setting." * ("settings" in comparison.not_compared)

@@ -1,0 +1,1 @@
+"""The history, in SQLite. Everything that it is given has been masked."""

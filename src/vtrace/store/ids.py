@@ -1,0 +1,36 @@
+"""Stored incidents are `i14`, and stored runs `r7`."""
+
+import re
+
+from vtrace.model.errors import StoreError
+from vtrace.store.database import Row, Store
+
+_TABLES = {"i": ("incidents", "incident", "vtrace list"), "r": ("runs", "run", "vtrace list --runs")}
+
+
+def is_incident_id(text: str) -> bool:
+    return re.fullmatch(r"i[0-9]{1,18}", text) is not None
+
+
+def is_run_id(text: str) -> bool:
+    return re.fullmatch(r"r[0-9]{1,18}", text) is not None
+
+
+def incident_row(store: Store, incident_id: str) -> Row:
+    if not is_incident_id(incident_id):
+        raise StoreError(f"{incident_id!r} is not an incident's id, which looks like i14")
+    return _row(store, incident_id)
+
+
+def run_row(store: Store, run_id: str) -> Row:
+    if not is_run_id(run_id):
+        raise StoreError(f"{run_id!r} is not a run's id, which looks like r7")
+    return _row(store, run_id)
+
+
+def _row(store: Store, name: str) -> Row:
+    table, noun, command = _TABLES[name[0]]
+    row = store.row(f"SELECT * FROM {table} WHERE id = ?", int(name[1:]))
+    if row is None:
+        raise StoreError(f"no {noun} {name} is stored; `{command}` shows those that are")
+    return row

@@ -1,0 +1,102 @@
+"""The tables. A released migration never changes: add the next, and raise `FORMAT_VERSION`."""
+
+import sqlite3
+
+from sqlite_utils import Database, Migrations
+
+migrations = Migrations("vtrace")
+
+# An id that a user has seen is never given out again, which takes AUTOINCREMENT, and so SQL.
+_FIRST_TABLES = (
+    """CREATE TABLE runs (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    path TEXT,
+    line INTEGER NOT NULL,
+    model TEXT,
+    vllm_version TEXT,
+    outcome TEXT NOT NULL,
+    phase TEXT,
+    answered INTEGER NOT NULL,
+    started_at TEXT NOT NULL,
+    ended_at TEXT NOT NULL,
+    opening TEXT NOT NULL,
+    closing TEXT,
+    run TEXT NOT NULL,
+    machine TEXT NOT NULL
+)""",
+    """CREATE TABLE incidents (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    fingerprint TEXT NOT NULL UNIQUE,
+    status TEXT,
+    count INTEGER,
+    first_seen TEXT,
+    last_seen TEXT,
+    signature TEXT,
+    category TEXT,
+    severity TEXT,
+    title TEXT,
+    cause TEXT,
+    models TEXT,
+    search_text TEXT,
+    diagnosis_id INTEGER
+)""",
+    """CREATE TABLE diagnoses (
+    id INTEGER PRIMARY KEY,
+    incident_id INTEGER NOT NULL REFERENCES incidents(id) ON DELETE CASCADE,
+    path TEXT,
+    confidence TEXT NOT NULL,
+    incident TEXT NOT NULL,
+    machine TEXT NOT NULL,
+    excerpt TEXT NOT NULL
+)""",
+    """CREATE TABLE resolutions (
+    id INTEGER PRIMARY KEY,
+    incident_id INTEGER NOT NULL REFERENCES incidents(id) ON DELETE CASCADE,
+    resolved_at TEXT NOT NULL,
+    note TEXT
+)""",
+    """CREATE TABLE occurrences (
+    id INTEGER PRIMARY KEY,
+    incident_id INTEGER NOT NULL REFERENCES incidents(id) ON DELETE CASCADE,
+    diagnosis_id INTEGER NOT NULL REFERENCES diagnoses(id),
+    run_id INTEGER REFERENCES runs(id),
+    key TEXT NOT NULL,
+    model TEXT,
+    phase TEXT,
+    count INTEGER NOT NULL,
+    seen_at TEXT NOT NULL,
+    passed_by INTEGER REFERENCES runs(id),
+    changes TEXT,
+    resolution_id INTEGER REFERENCES resolutions(id),
+    UNIQUE (incident_id, key)
+)""",
+)
+_FIRST_INDEXES = {
+    "runs": ("opening", "closing", "path line", "model started_at"),
+    "incidents": ("last_seen",),
+    "diagnoses": ("incident_id",),
+    "resolutions": ("incident_id",),
+    "occurrences": (
+        "incident_id seen_at",
+        "model incident_id seen_at",
+        "run_id",
+        "passed_by",
+        "diagnosis_id",
+        "resolution_id",
+    ),
+}
+
+
+@migrations(name="001_create_tables")
+def create_tables(db: Database) -> None:
+    for statement in _FIRST_TABLES:
+        db.execute(statement)
+    for table, indexes in _FIRST_INDEXES.items():
+        for columns in indexes:
+            db.table(table).create_index(columns.split())
+    db.table("incidents").enable_fts(["search_text"], create_triggers=True)
+
+
+def migrate(connection: sqlite3.Connection) -> None:
+    """Apply what is pending, within the caller's transaction."""
+    migrations.apply(Database(connection, execute_plugins=False))

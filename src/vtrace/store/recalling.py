@@ -1,0 +1,171 @@
+"""Reads one incident or run back, with its history."""
+
+import json
+
+from vtrace.analyze.differences import Side, compare
+from vtrace.model.diagnosis import Diagnosis
+from vtrace.model.history import Comparison, Ending, Excerpt, History, Occurrence
+from vtrace.model.incident import Incident
+from vtrace.store.database import Row, Store
+from vtrace.store.status import LATEST_FIRST, side_of
+
+_ENDINGS_KEPT = 3
+
+
+def brief_history(row: Row) -> History:
+    """What an incident's own row says."""
+    return History(
+        seen_before=max(0, row["count"] - 1),
+        status=row["status"],
+        first_seen=row["first_seen"],
+        last_seen=row["last_seen"],
+        models=json.loads(row["models"]),
+    )
+
+
+def history_of(store: Store, incident_id: int, run_ids: list[int], first_time: str) -> History | None:
+    """As one log sees it, in which it hit `run_ids`, first at `first_time`."""
+    row = store.row("SELECT * FROM incidents WHERE id = ?", incident_id)
+    if row is None:
+        return None
+    history = brief_history(row)
+    own = set(run_ids)
+    earlier = store.rows(
+        "SELECT run_id, seen_at, count FROM occurrences WHERE incident_id = ? AND seen_at <= ?",
+        incident_id,
+        first_time,
+    )
+    history.seen_before = sum(
+        count
+        for run_id, time, count in earlier
+        if run_id not in own and (time < first_time or (own and (run_id or 0) < min(own)))
+    )
+    history.endings = _endings(store, incident_id)
+    if run_ids:
+        history.since_last_good = _since_last_good(store, incident_id, run_ids[-1])
+    return history
+
+
+def _endings(store: Store, incident_id: int) -> list[Ending]:
+    """The latest first."""
+    passes = store.rows(
+        """SELECT runs.started_at, runs.model, changes
+        FROM occurrences JOIN runs ON runs.id = passed_by
+        WHERE incident_id = ? ORDER BY seen_at DESC LIMIT ?""",
+        incident_id,
+        _ENDINGS_KEPT,
+    )
+    notes = store.rows(
+        "SELECT resolved_at, note FROM resolutions WHERE incident_id = ? ORDER BY id DESC", incident_id
+    )
+    endings = [Ending(time=time, note=note) for time, note in notes]
+    endings += [
+        Ending(time=time, model=model, passed=Comparison.model_validate_json(changes))
+        for time, model, changes in passes
+    ]
+    return sorted(endings, key=lambda ending: ending.time, reverse=True)
+
+
+def last_good_run(store: Store, run_id: int, incident_id: int | None = None) -> int | None:
+    """The model's latest earlier run that served, did not fail, and lacked this incident."""
+    row = store.row(
+        """SELECT good.id FROM runs AS run JOIN runs AS good ON good.model = run.model
+        WHERE run.id = ? AND (good.started_at, good.id) < (run.started_at, run.id)
+        AND good.phase = 'serving' AND good.outcome IN ('running', 'stopped') AND NOT EXISTS
+            (SELECT 1 FROM occurrences WHERE incident_id = ? AND key = 'r' || good.id)
+        ORDER BY good.started_at DESC, good.id DESC LIMIT 1""",
+        run_id,
+        incident_id,
+    )
+    return row["id"] if row else None
+
+
+def _since_last_good(store: Store, incident_id: int, run_id: int) -> Comparison | None:
+    good = last_good_run(store, run_id, incident_id)
+    return compare(side_of(store, good), side_of(store, run_id)) if good else None
+
+
+def recall_incident(store: Store, row: Row) -> Diagnosis:
+    """Its latest occurrence, as a diagnosis of that one run."""
+    (latest,) = store.rows(
+        f"SELECT * FROM occurrences WHERE incident_id = ? {LATEST_FIRST} LIMIT 1", row["id"]
+    )
+    (stored,) = store.rows("SELECT * FROM diagnoses WHERE id = ?", latest["diagnosis_id"])
+    diagnosis = Diagnosis.model_validate_json(stored["machine"])
+    if latest["run_id"]:
+        diagnosis.runs = [side_of(store, latest["run_id"]).run]
+    incident = _incident_in(store, latest)
+    incident.count = row["count"]
+    diagnosis.incidents = [incident]
+    return diagnosis
+
+
+def recall_run(store: Store, run_id: int) -> Diagnosis:
+    side = side_of(store, run_id)
+    occurrences = store.rows("SELECT * FROM occurrences WHERE run_id = ? ORDER BY id", run_id)
+    incidents = [_incident_in(store, occurrence) for occurrence in occurrences.fetchall()]
+    incidents.sort(key=lambda i: (not i.is_at_least("fatal"), not i.is_at_least("error")))
+    return side.case.model_copy(update={"runs": [side.run], "incidents": incidents})
+
+
+def _incident_in(store: Store, occurrence: Row) -> Incident:
+    (text,) = store.column("SELECT incident FROM diagnoses WHERE id = ?", occurrence["diagnosis_id"])
+    incident = Incident.model_validate_json(text)
+    run_ids = [occurrence["run_id"]] if occurrence["run_id"] else []
+    incident.id = f"i{occurrence['incident_id']}"
+    incident.runs = [0] if run_ids else []
+    incident.count = occurrence["count"]
+    incident.recovered = occurrence["passed_by"] is not None
+    incident.history = history_of(store, occurrence["incident_id"], run_ids, occurrence["seen_at"])
+    return incident
+
+
+def excerpt_of(store: Store, row: Row) -> Excerpt:
+    (text,) = store.column("SELECT excerpt FROM diagnoses WHERE id = ?", row["diagnosis_id"])
+    return Excerpt.model_validate_json(text)
+
+
+def occurrences_of(store: Store, row: Row, limit: int) -> list[Occurrence]:
+    found = store.rows(
+        """SELECT o.*, runs.outcome, coalesce(runs.path, d.path, '-') AS path,
+            coalesce(runs.line, json_extract(d.incident, '$.cause.line')) AS line
+        FROM occurrences o JOIN diagnoses d ON d.id = o.diagnosis_id
+        LEFT JOIN runs ON runs.id = o.run_id
+        WHERE o.incident_id = ? ORDER BY o.seen_at DESC, o.id DESC LIMIT ?""",
+        row["id"],
+        limit,
+    )
+    return [
+        Occurrence(
+            time=o["seen_at"],
+            count=o["count"],
+            run=o["run_id"] and f"r{o['run_id']}",
+            model=o["model"],
+            outcome=o["outcome"],
+            place=f"{o['path']}:{o['line']}",
+            passed_by=o["passed_by"] and f"r{o['passed_by']}",
+        )
+        for o in found
+    ]
+
+
+def side_named(store: Store, row: Row) -> Side | None:
+    """The run of an incident's latest occurrence."""
+    runs = store.column(
+        f"SELECT run_id FROM occurrences WHERE incident_id = ? AND run_id {LATEST_FIRST} LIMIT 1",
+        row["id"],
+    )
+    return side_of(store, runs[0]) if runs else None
+
+
+def latest_incident(store: Store) -> int | None:
+    """The incident that a diagnosis of the last troubled run would lead with."""
+    row = store.row(
+        """SELECT incidents.id FROM incidents JOIN occurrences o ON o.incident_id = incidents.id,
+            (SELECT id, key, run_id FROM occurrences WHERE incident_id =
+                (SELECT id FROM incidents ORDER BY last_seen DESC, id DESC LIMIT 1)
+            ORDER BY seen_at DESC, id DESC LIMIT 1) AS last
+        WHERE o.id = last.id OR o.run_id = last.run_id
+        ORDER BY severity != 'fatal', severity != 'error', o.id LIMIT 1"""
+    )
+    return row["id"] if row else None

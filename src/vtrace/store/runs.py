@@ -1,0 +1,140 @@
+"""Stores a run once, however often its log is read: again, grown, copied or piped in."""
+
+import hashlib
+from dataclasses import dataclass
+from typing import Any
+
+from vtrace.model.diagnosis import Diagnosis
+from vtrace.model.incident import Incident
+from vtrace.model.run import Run
+from vtrace.store.database import Row, Store
+
+NO_MACHINE = "{}"
+
+
+@dataclass
+class Sighting:
+    """A run as one diagnosis saw it, and then what the store made of it."""
+
+    run: Run
+    path: str | None
+    incidents: list[Incident]
+    started_at: str = ""
+    ended_at: str = ""
+    # A run that failed before it named its model is filed under that of the log's next run.
+    model: str | None = None
+    id: int = 0
+    changed: bool = False
+    grew: bool = False
+    outdated: bool = False
+
+
+def digest(*parts: object) -> str:
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
+
+
+def machine_of(case: Diagnosis) -> str:
+    parts = {"schema_version", "inputs", "runs", "incidents"}
+    return case.model_dump_json(exclude=parts, exclude_defaults=True)
+
+
+def save_run(store: Store, seen: Sighting, machine: str, taken: set[int]) -> None:
+    """`taken` holds the rows of this log's other runs, which may look just the same."""
+    columns = _columns(seen, machine)
+    stored = _find(store, seen, columns, taken)
+    if stored is None:
+        seen.id, seen.changed = store.insert("runs", **columns), True
+        return
+    seen.id, seen.started_at = stored["id"], stored["started_at"]
+    growth = _length(seen.run) - _length(Run.model_validate_json(stored["run"]))
+    seen.grew, seen.outdated = growth > 0, growth < 0
+    if not seen.grew:
+        seen.ended_at = stored["ended_at"]
+    if seen.outdated or (not seen.grew and stored["path"] and not seen.path):
+        return
+    columns["ended_at"] = seen.ended_at
+    if stored["opening"] == columns["opening"]:
+        del columns["started_at"]
+    if machine == NO_MACHINE:
+        del columns["machine"]
+    seen.changed = any(stored[name] != value for name, value in columns.items())
+    if seen.changed:
+        store.update("runs", seen.id, **columns)
+
+
+def _columns(seen: Sighting, machine: str) -> dict[str, Any]:
+    run = seen.run
+    return {
+        "path": seen.path,
+        "line": run.line,
+        "model": seen.model,
+        "vllm_version": run.vllm_version,
+        "outcome": run.outcome,
+        "phase": run.phase,
+        "answered": bool(run.traffic.statuses.get("200")),
+        "started_at": seen.started_at,
+        "ended_at": seen.ended_at,
+        "opening": _opening(seen),
+        "closing": _closing(seen),
+        "run": run.model_dump_json(exclude={"id"}),
+        "machine": machine,
+    }
+
+
+def _opening(seen: Sighting) -> str:
+    """What the run's first lines say; where they have no time, what went wrong."""
+    run = seen.run
+    if run.started:
+        return digest(run.started, run.replica, getattr(run, "pid", None))
+    return digest(run.line, run.replica, run.launch.flags, [i.cause.text for i in seen.incidents])
+
+
+def _closing(seen: Sighting) -> str | None:
+    fatal = next((i for i in seen.incidents if i.severity == "fatal"), None)
+    if fatal is None or not seen.run.ended:
+        return None
+    return digest(seen.run.ended, seen.run.replica, fatal.fingerprint)
+
+
+def _find(store: Store, seen: Sighting, columns: dict[str, Any], taken: set[int]) -> Row | None:
+    candidates = store.rows(
+        "SELECT * FROM runs WHERE opening = ? OR closing = ? OR (path = ? AND line = ?)",
+        *(columns[name] for name in ("opening", "closing", "path", "line")),
+    )
+    fitting = [row for row in candidates if row["id"] not in taken and _is_same(row, seen, columns)]
+    return min(fitting, key=lambda row: (row["path"] != seen.path, row["id"]), default=None)
+
+
+def _is_same(row: Row, seen: Sighting, columns: dict[str, Any]) -> bool:
+    stored, run = Run.model_validate_json(row["run"]), seen.run
+    if not _agree(stored, run):
+        return False
+    same_file = seen.path is not None and row["path"] == seen.path and stored.member == run.member
+    same_end = row["closing"] == columns["closing"]
+    if row["opening"] != columns["opening"]:
+        if same_end and row["closing"]:
+            # The tail of a log, as `docker logs --tail` gives it.
+            return not (stored.vllm_version and run.vllm_version)
+        not_begun = not stored.started and stored.outcome == "unknown" and not stored.phase
+        return same_file and not_begun and _length(stored) < _length(run)
+    shorter, longer = sorted((stored, run), key=_length)
+    if _steps(shorter) != _steps(longer)[: len(shorter.phases)]:
+        return False
+    if _length(shorter) == _length(longer):
+        return stored.ended == run.ended and (same_end or same_file)
+    unfinished = (row if shorter is stored else columns)["closing"] is None
+    return same_file or same_end or unfinished
+
+
+def _agree(one: Run, other: Run) -> bool:
+    pairs = [(one.model, other.model), (one.vllm_version, other.vllm_version)]
+    pairs += [(value, other.launch.flags.get(name)) for name, value in one.launch.flags.items()]
+    return all(a is None or b is None or a == b for a, b in pairs)
+
+
+def _steps(run: Run) -> list[tuple[str, str | None]]:
+    return [(span.phase, span.time) for span in run.phases]
+
+
+def _length(run: Run) -> int:
+    return run.end_line - run.line
