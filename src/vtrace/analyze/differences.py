@@ -1,16 +1,22 @@
 """What differs between two runs. A value that either log leaves out is never a difference."""
 
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from vtrace.model.diagnosis import Diagnosis
 from vtrace.model.history import SECTIONS, Comparison, Difference, Section
+from vtrace.model.incident import Incident
 from vtrace.model.run import Run
 
 Facts = dict[str, str]
 
 _MODEL_FLAGS = ("--model", "--model-tag")
+_INCIDENTAL = re.compile(
+    r"--(?:host|port|uds|api-key|served-model-name|uvicorn-log-level|max-log-len|log-error-stack"
+    r"|(?:enable|disable)-(?:log-\w+|uvicorn-access-log))"
+)
 _INPUTS: tuple[Section, ...] = ("model", "settings", "versions", "hardware")
 # A machine's make, as against readings that move from one minute to the next.
 _FIXED_GPU_FACTS = {"name", "memory_total_mib", "compute_capability"}
@@ -26,18 +32,19 @@ class Side:
     case: Diagnosis
 
 
-def compare(old: Side, new: Side) -> Comparison:
+def compare(old: Side, new: Side, incident: Incident | None = None) -> Comparison:
+    """`incident` is what one of the runs had and the other did not."""
     before, after = _facts_of(old), _facts_of(new)
     chosen = list(_chosen_settings(old.run, new.run))
     named = {difference.name for difference in chosen}
     stated = [d for s in SECTIONS for d in _where_both_state(s, before[s], after[s])]
     others = [d for d in stated if d.section != "settings" or d.name not in named]
     differences = sorted([*chosen, *others], key=lambda d: SECTIONS.index(d.section))
-    inputs = [d for d in differences if d.section in _INPUTS]
+    inputs = [d for d in differences if d.section in _INPUTS and _may_matter(d, incident)]
     # A default that moved with a flag or a version is no second change.
     suspects = [d for d in inputs if d.section != "settings" or d.name in named] or inputs
     not_compared = [s for s in _INPUTS if not before[s].keys() & after[s].keys()]
-    if not (old.run.launch.complete and new.run.launch.complete or "settings" in not_compared):
+    if not ((old.run.launch.complete and new.run.launch.complete) or "settings" in not_compared):
         not_compared.append("settings")
     comparison = Comparison(
         old=old.name,
@@ -52,11 +59,22 @@ def compare(old: Side, new: Side) -> Comparison:
     return comparison
 
 
+def _may_matter(difference: Difference, incident: Incident | None) -> bool:
+    """Where a server listens and what it logs matter only to a failure whose advice names them."""
+    if not _INCIDENTAL.fullmatch(difference.name):
+        return True
+    fixes = incident.fixes if incident else []
+    named = {change.name for fix in fixes for change in fix.changes}
+    return difference.name in named or any(difference.name in fix.summary for fix in fixes)
+
+
 def _chosen_settings(old: Run, new: Run) -> Iterator[Difference]:
     """The flags and variables that someone set in one run and not alike in the other."""
     for name in sorted((old.launch.flags.keys() | new.launch.flags.keys()) - {*_MODEL_FLAGS}):
         values = [run.launch.flags.get(name, run.settings.get(name)) for run in (old, new)]
-        known = all(v is not None or r.launch.complete for v, r in zip(values, (old, new), strict=True))
+        known = all(
+            v is not None or r.launch.complete for v, r in zip(values, (old, new), strict=True)
+        )
         if known and values[0] != values[1]:
             yield Difference(section="settings", name=name, old=values[0], new=values[1])
     yield from _where_both_state("settings", old.launch.env, new.launch.env)
@@ -74,7 +92,9 @@ def _facts_of(side: Side) -> dict[Section, Facts]:
     version = run.vllm_version or case.packages.get("vllm")
     return {
         "model": _stated({"model": run.model}),
-        "settings": {n: v for n, v in (run.settings | run.launch.flags).items() if n not in _MODEL_FLAGS},
+        "settings": {
+            n: v for n, v in (run.settings | run.launch.flags).items() if n not in _MODEL_FLAGS
+        },
         "versions": _stated({"vllm": version, "driver": case.driver_version, **packages}),
         "hardware": _stated({"platform": run.platform, **_hardware_of(case)}),
         "memory": _stated(run.memory.model_dump()),

@@ -20,7 +20,9 @@ Lines = dict[int, str]
 def citations_beside_cause(incident: Incident) -> list[Citation]:
     """The cause, and the evidence and consequences in its file."""
     cited = [incident.cause, *incident.evidence, *incident.consequences]
-    return [c for c in cited if (c.source, c.member) == (incident.cause.source, incident.cause.member)]
+    return [
+        c for c in cited if (c.source, c.member) == (incident.cause.source, incident.cause.member)
+    ]
 
 
 def read_excerpts(incidents: list[Incident]) -> list[Lines]:
@@ -71,7 +73,9 @@ def _read(path: str, member: str | None, numbers: set[int]) -> Iterator[tuple[in
     first, size, rest = 1, 0, b""
     try:
         for chunk in text_chunks(path, member):
-            data, _, rest = (rest + chunk).rpartition(b"\n") if b"\n" in chunk else (None, b"", rest + chunk)
+            data, _, rest = (
+                (rest + chunk).rpartition(b"\n") if b"\n" in chunk else (None, b"", rest + chunk)
+            )
             size += len(chunk)
             if data is not None:
                 end = first + data.count(b"\n") + 1

@@ -5,6 +5,7 @@ from functools import cache
 from pathlib import Path
 
 from vtrace.app.excerpts import Lines, read_excerpts
+from vtrace.model.base import Model
 from vtrace.model.diagnosis import Diagnosis
 from vtrace.model.errors import StoreError
 from vtrace.model.history import Excerpt
@@ -13,8 +14,13 @@ from vtrace.render.text import printable
 from vtrace.store.database import open_store
 from vtrace.store.ids import incident_row, is_run_id, run_row
 from vtrace.store.origins import Origin
-from vtrace.store.recalling import history_of, latest_incident, recall_incident, recall_run
-from vtrace.store.recording import Case, record
+from vtrace.store.recalling import history_of, recall_incident, recall_run
+from vtrace.store.recording import Case, latest_incident, record
+
+
+class _Excerpts(Model):
+    diagnosis: Diagnosis
+    lines: list[Lines]
 
 
 def remember(diagnosis: Diagnosis, db: Path | None) -> Diagnosis:
@@ -44,7 +50,7 @@ def remember(diagnosis: Diagnosis, db: Path | None) -> Diagnosis:
 def recall(incident_id: str | None, db: Path | None) -> Diagnosis:
     """A stored incident with its latest run and machine, or a stored run with its incidents.
 
-    None is the incident seen last: of a run's several, the gravest.
+    None is the incident that led the last diagnosis.
     """
     with open_store(db) as store:
         if incident_id and is_run_id(incident_id):
@@ -67,11 +73,13 @@ def _case_of(diagnosis: Diagnosis) -> Case:
 
     @cache
     def excerpts() -> list[Lines]:
-        return read_excerpts(diagnosis.incidents)
+        # Beside the diagnosis, so that a key which the launch gave away is masked here too.
+        together = _Excerpts(diagnosis=diagnosis, lines=read_excerpts(diagnosis.incidents))
+        return mask_for_storage(together).lines
 
     def excerpt_of(position: int) -> Excerpt:
         path = origin(diagnosis.incidents[position].cause.source).path
-        return mask_for_storage(Excerpt(path=path, lines=excerpts()[position]))
+        return Excerpt(path=path, lines=excerpts()[position])
 
     return Case(masked, origins, excerpt_of)
 

@@ -31,7 +31,7 @@ class Store:
 
     def rows(self, sql: str, *values: object) -> sqlite3.Cursor:
         cursor = self._connection.cursor()
-        cursor.row_factory = Row  # type: ignore[assignment]
+        cursor.row_factory = Row
         return cursor.execute(sql, values)
 
     def row(self, sql: str, *values: object) -> Row | None:

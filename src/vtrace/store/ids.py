@@ -5,7 +5,10 @@ import re
 from vtrace.model.errors import StoreError
 from vtrace.store.database import Row, Store
 
-_TABLES = {"i": ("incidents", "incident", "vtrace list"), "r": ("runs", "run", "vtrace list --runs")}
+_TABLES = {
+    "i": ("incidents", "incident", "vtrace list"),
+    "r": ("runs", "run", "vtrace list --runs"),
+}
 
 
 def is_incident_id(text: str) -> bool:

@@ -31,6 +31,7 @@ _FIRST_TABLES = (
     count INTEGER,
     first_seen TEXT,
     last_seen TEXT,
+    diagnosed_at TEXT,
     signature TEXT,
     category TEXT,
     severity TEXT,
@@ -73,7 +74,7 @@ _FIRST_TABLES = (
 )
 _FIRST_INDEXES = {
     "runs": ("opening", "closing", "path line", "model started_at"),
-    "incidents": ("last_seen",),
+    "incidents": ("last_seen", "diagnosed_at"),
     "diagnoses": ("incident_id",),
     "resolutions": ("incident_id",),
     "occurrences": (

@@ -7,7 +7,7 @@ from vtrace.model.diagnosis import Diagnosis
 from vtrace.model.history import Comparison, Ending, Excerpt, History, Occurrence
 from vtrace.model.incident import Incident
 from vtrace.store.database import Row, Store
-from vtrace.store.status import LATEST_FIRST, side_of
+from vtrace.store.status import LATEST_FIRST, side_of, stored_incident
 
 _ENDINGS_KEPT = 3
 
@@ -23,7 +23,9 @@ def brief_history(row: Row) -> History:
     )
 
 
-def history_of(store: Store, incident_id: int, run_ids: list[int], first_time: str) -> History | None:
+def history_of(
+    store: Store, incident_id: int, run_ids: list[int], first_time: str
+) -> History | None:
     """As one log sees it, in which it hit `run_ids`, first at `first_time`."""
     row = store.row("SELECT * FROM incidents WHERE id = ?", incident_id)
     if row is None:
@@ -42,7 +44,7 @@ def history_of(store: Store, incident_id: int, run_ids: list[int], first_time: s
     )
     history.endings = _endings(store, incident_id)
     if run_ids:
-        history.since_last_good = _since_last_good(store, incident_id, run_ids[-1])
+        history.since_last_good = _since_last_good(store, row, run_ids[-1])
     return history
 
 
@@ -56,7 +58,8 @@ def _endings(store: Store, incident_id: int) -> list[Ending]:
         _ENDINGS_KEPT,
     )
     notes = store.rows(
-        "SELECT resolved_at, note FROM resolutions WHERE incident_id = ? ORDER BY id DESC", incident_id
+        "SELECT resolved_at, note FROM resolutions WHERE incident_id = ? ORDER BY id DESC",
+        incident_id,
     )
     endings = [Ending(time=time, note=note) for time, note in notes]
     endings += [
@@ -80,9 +83,11 @@ def last_good_run(store: Store, run_id: int, incident_id: int | None = None) -> 
     return row["id"] if row else None
 
 
-def _since_last_good(store: Store, incident_id: int, run_id: int) -> Comparison | None:
-    good = last_good_run(store, run_id, incident_id)
-    return compare(side_of(store, good), side_of(store, run_id)) if good else None
+def _since_last_good(store: Store, row: Row, run_id: int) -> Comparison | None:
+    good = last_good_run(store, run_id, row["id"])
+    if good is None:
+        return None
+    return compare(side_of(store, good), side_of(store, run_id), stored_incident(store, row))
 
 
 def recall_incident(store: Store, row: Row) -> Diagnosis:
@@ -109,8 +114,7 @@ def recall_run(store: Store, run_id: int) -> Diagnosis:
 
 
 def _incident_in(store: Store, occurrence: Row) -> Incident:
-    (text,) = store.column("SELECT incident FROM diagnoses WHERE id = ?", occurrence["diagnosis_id"])
-    incident = Incident.model_validate_json(text)
+    incident = stored_incident(store, occurrence)
     run_ids = [occurrence["run_id"]] if occurrence["run_id"] else []
     incident.id = f"i{occurrence['incident_id']}"
     incident.runs = [0] if run_ids else []
@@ -156,16 +160,3 @@ def side_named(store: Store, row: Row) -> Side | None:
         row["id"],
     )
     return side_of(store, runs[0]) if runs else None
-
-
-def latest_incident(store: Store) -> int | None:
-    """The incident that a diagnosis of the last troubled run would lead with."""
-    row = store.row(
-        """SELECT incidents.id FROM incidents JOIN occurrences o ON o.incident_id = incidents.id,
-            (SELECT id, key, run_id FROM occurrences WHERE incident_id =
-                (SELECT id FROM incidents ORDER BY last_seen DESC, id DESC LIMIT 1)
-            ORDER BY seen_at DESC, id DESC LIMIT 1) AS last
-        WHERE o.id = last.id OR o.run_id = last.run_id
-        ORDER BY severity != 'fatal', severity != 'error', o.id LIMIT 1"""
-    )
-    return row["id"] if row else None

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from itertools import groupby
 
 from vtrace.model.diagnosis import Diagnosis
@@ -58,7 +59,9 @@ def record(store: Store, case: Case) -> Recorded:
         hits = _hits(incident, sightings, case.origins[incident.cause.source])
         incident_id = _incident_id(store, incident.fingerprint)
         # Of two readings of one message in one run, the first is the graver.
-        claimed = {i for o in case.diagnosis.incidents[:position] if _alike(o, incident) for i in o.runs}
+        claimed = {
+            i for o in case.diagnosis.incidents[:position] if _alike(o, incident) for i in o.runs
+        }
         own = [h for h in hits if not any(h.seen is sightings[i] for i in claimed)]
         if _save_hits(store, incident_id, own, case, position):
             touched.add(incident_id)
@@ -71,8 +74,23 @@ def record(store: Store, case: Case) -> Recorded:
         of_model = [seen for seen in changed if seen.model == model]
         start = min(seen.started_at for seen in of_model)
         touched |= settle_around(store, model, start, max(seen.ended_at for seen in of_model))
-    refresh_incidents(store, touched | set(store.column("SELECT id FROM incidents WHERE last_seen IS NULL")))
+    refresh_incidents(
+        store, touched | set(store.column("SELECT id FROM incidents WHERE last_seen IS NULL"))
+    )
+    _mark_diagnosed(store, recorded.incidents)
     return recorded
+
+
+def _mark_diagnosed(store: Store, incident_ids: list[int]) -> None:
+    """The incident that led the diagnosis is the one that `vtrace report` takes next."""
+    if incident_ids and latest_incident(store) != incident_ids[0]:
+        now = datetime.now(UTC).isoformat(" ", "microseconds")
+        store.update("incidents", incident_ids[0], diagnosed_at=now)
+
+
+def latest_incident(store: Store) -> int | None:
+    row = store.row("SELECT id FROM incidents ORDER BY diagnosed_at DESC LIMIT 1")
+    return row["id"] if row else None
 
 
 def _alike(one: Incident, other: Incident) -> bool:
@@ -84,7 +102,9 @@ def _sightings(case: Case) -> list[Sighting]:
     for incident in case.diagnosis.incidents:
         for index in incident.runs:
             sightings[index].incidents.append(incident)
-    for (source, *_), group in groupby(sightings, lambda s: (s.run.source, s.run.member, s.run.replica)):
+    for (source, *_), group in groupby(
+        sightings, lambda s: (s.run.source, s.run.member, s.run.replica)
+    ):
         _place_in_time(list(group), case.origins[source])
     return sightings
 
@@ -140,7 +160,13 @@ def _save_hits(store: Store, incident_id: int, hits: list[_Hit], case: Case, pos
         if hit.seen:
             hit.seen.changed = True
         if hit.stored:
-            store.update("occurrences", hit.stored["id"], count=hit.count, seen_at=hit.time, resolution_id=None)
+            store.update(
+                "occurrences",
+                hit.stored["id"],
+                count=hit.count,
+                seen_at=hit.time,
+                resolution_id=None,
+            )
             continue
         store.insert(
             "occurrences",

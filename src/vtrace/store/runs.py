@@ -85,7 +85,7 @@ def _opening(seen: Sighting) -> str:
     """What the run's first lines say; where they have no time, what went wrong."""
     run = seen.run
     if run.started:
-        return digest(run.started, run.replica, getattr(run, "pid", None))
+        return digest(run.started, run.replica, run.pid)
     return digest(run.line, run.replica, run.launch.flags, [i.cause.text for i in seen.incidents])
 
 

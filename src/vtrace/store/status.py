@@ -21,6 +21,12 @@ def side_of(store: Store, run_id: int) -> Side:
     return Side(run.id, run, Diagnosis.model_validate_json(row["machine"]))
 
 
+def stored_incident(store: Store, row: Row) -> Incident:
+    """As the diagnosis of this occurrence, or of this incident's latest, gave it."""
+    (text,) = store.column("SELECT incident FROM diagnoses WHERE id = ?", row["diagnosis_id"])
+    return Incident.model_validate_json(text)
+
+
 def settle_around(store: Store, model: str, start: str, end: str) -> set[int]:
     """Revisit what this model's runs between two times bear on. Returns the incidents changed."""
     before = store.column(
@@ -47,7 +53,9 @@ def _settle(store: Store, occurrence: Row) -> bool:
     changes = None
     if passed_by:
         sides = side_of(store, occurrence["run_id"]), side_of(store, passed_by)
-        changes = compare(*sides).model_dump_json(exclude={"differences"})
+        changes = compare(*sides, stored_incident(store, occurrence)).model_dump_json(
+            exclude={"differences"}
+        )
     if (passed_by, changes) == (occurrence["passed_by"], occurrence["changes"]):
         return False
     store.update("occurrences", occurrence["id"], passed_by=passed_by, changes=changes)
@@ -88,8 +96,7 @@ def refresh_incidents(store: Store, incident_ids: Iterable[int]) -> None:
 
 
 def _refresh(store: Store, incident_id: int, latest: Row) -> None:
-    (text,) = store.column("SELECT incident FROM diagnoses WHERE id = ?", latest["diagnosis_id"])
-    incident = Incident.model_validate_json(text)
+    incident = stored_incident(store, latest)
     by_model = store.rows(
         """SELECT model, sum(count) AS count, min(seen_at) AS first_seen FROM occurrences
         WHERE incident_id = ? GROUP BY model ORDER BY max(seen_at) DESC""",
@@ -121,7 +128,8 @@ def _status(store: Store, latest: Row, models: list[str | None]) -> Status:
     incident_id = latest["incident_id"]
     last_of_each = [
         store.row(
-            f"SELECT * FROM occurrences WHERE model IS ? AND incident_id = ? {LATEST_FIRST} LIMIT 1",
+            f"""SELECT * FROM occurrences WHERE model IS ? AND incident_id = ?
+            {LATEST_FIRST} LIMIT 1""",
             model,
             incident_id,
         )
