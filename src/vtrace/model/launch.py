@@ -11,5 +11,11 @@ class Launch(Model):
     style: Literal["serve", "python"] | None = None
     flags: dict[str, str] = Field(default_factory=dict)
     env: dict[str, str] = Field(default_factory=dict)
+    # Whether every argument is known, so that the command can be given whole.
     complete: bool = False
     command: str | None = None
+    # The command's words, in the user's spelling where that is known: `vllm serve`, then the rest.
+    program: list[str] = Field(default_factory=list)
+    arguments: list[str] = Field(default_factory=list)
+    # The shell variables that stand in those words, for secrets above all. Any other `$` is text.
+    placeholders: list[str] = Field(default_factory=list)

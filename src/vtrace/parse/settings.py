@@ -1,58 +1,158 @@
-"""A run's version, model and settings."""
+"""A run's version, model, platform and the settings that its lines state."""
 
-import ast
 import re
 from collections.abc import Callable
 
 from vtrace.model.records import Entry, RunLog
+from vtrace.parse.launch.arguments import MODEL, flag_for
+from vtrace.parse.launch.command import read_echoed_command
+from vtrace.parse.launch.logged import read_all_arguments, read_changed_arguments
+from vtrace.parse.launch.reprs import items_of
+from vtrace.parse.launch.secrets import Secrets
 
-_VERSION = re.compile(r"(?:server version|█  version|LLM engine \(v) ?(\d[\w.+-]*\w)")
-_ENGINE_SETTING = re.compile(
-    r"\b(model|dtype|max_seq_len|tensor_parallel_size|pipeline_parallel_size|quantization"
-    r"|enforce_eager|kv_cache_dtype|device_config)='?([^,']+)"
-)
-_SECRET_FLAGS = ("--api-key", "--hf-token")
+Reader = Callable[[RunLog, Entry], None]
 
-
-def _flag(name: str) -> str:
-    return "--" + name.replace("_", "-")
+_VERSION = re.compile(r"(?:(?:vLLM|API) server version|█  version|LLM engine \(v) ?(\d[\w.+-]*\w)")
+_MODEL = re.compile(r"(?:█  model   |, serving model )(\S.*)")
+_BUILD = re.compile(r"[+.](rocm|cpu|xpu|tpu|neuron|gaudi)")
+_PLAIN_VALUE = re.compile(r"'?(?:torch\.)?([\w.-]{1,80})'?")
+_ENGINE_SETTINGS = {
+    "max_seq_len": "--max-model-len",
+    "chunked_prefill_enabled": "--enable-chunked-prefill",
+} | {
+    name: flag_for(name)
+    for name in (
+        "dtype",
+        "quantization",
+        "kv_cache_dtype",
+        "load_format",
+        "tokenizer_mode",
+        "trust_remote_code",
+        "enforce_eager",
+        "disable_custom_all_reduce",
+        "enable_prefix_caching",
+        "enable_chunked_prefill",
+        "tensor_parallel_size",
+        "pipeline_parallel_size",
+        "data_parallel_size",
+        "decode_context_parallel_size",
+    )
+}
+_TOKEN_BUDGET = re.compile(r"'compile_ranges_(?:endpoints|split_points)': \[(\d{1,9})\]")
+_SPECULATION = re.compile(r"method='(\w+)'.*num_spec_tokens=(\d{1,9})")
 
 
 def _read_version(log: RunLog, entry: Entry) -> None:
     if version := _VERSION.search(entry.text):
         log.run.vllm_version = version[1]
+        if build := _BUILD.search(version[1]):
+            log.run.platform = build[1]
 
 
-def _read_arguments(log: RunLog, entry: Entry) -> None:
-    try:
-        arguments = ast.literal_eval(entry.text.partition("non-default args:")[2].strip())
-    except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-        return
-    if not isinstance(arguments, dict):
-        return
-    run = log.run
-    for name, value in arguments.items():
-        text = str(value).lower() if isinstance(value, bool) else str(value)
-        flag = _flag(str(name))
-        run.launch.flags[flag] = "***" if flag in _SECRET_FLAGS else text
-    run.model = run.launch.flags.get("--model", run.model)
-    run.settings.update(run.launch.flags)
+def _read_banner(log: RunLog, entry: Entry) -> None:
+    _read_version(log, entry)
+    log.run.launch.style = log.run.launch.style or "serve"
+    if model := _MODEL.search(entry.text):
+        log.run.model = Secrets().within(model[1].strip())
 
 
 def _read_engine_config(log: RunLog, entry: Entry) -> None:
+    """The engine prints this as it starts, and again in a crash dump."""
     _read_version(log, entry)
-    stated = dict(reversed(_ENGINE_SETTING.findall(entry.text)))
-    log.run.model = log.run.model or stated.get("model")
-    log.run.platform = stated.pop("device_config", log.run.platform)
-    for name, value in stated.items():
-        if name != "model" and value != "None":
-            flag = "--max-model-len" if name == "max_seq_len" else _flag(name)
-            log.run.settings[flag] = value.removeprefix("torch.").lower()
+    run = log.run
+    stated, _ = items_of(entry.text.partition("with config: ")[2])
+    if "model" in stated:
+        run.model = run.model or Secrets().within(stated["model"].strip("'"))
+    # PyTorch calls an AMD GPU `cuda` too, so anything else that names the platform knows better.
+    run.platform = run.platform or _plain(stated.get("device_config"))
+    for name, flag in _ENGINE_SETTINGS.items():
+        if value := _plain(stated.get(name)):
+            run.settings[flag] = value
+    if budget := _TOKEN_BUDGET.search(entry.text):
+        run.settings.setdefault("--max-num-batched-tokens", budget[1])
+    if draft := _SPECULATION.search(stated.get("speculative_config", "")[:2000]):
+        config = f'{{"method":"{draft[1]}","num_speculative_tokens":{draft[2]}}}'
+        run.settings.setdefault("--speculative-config", config)
+    if run.model:
+        run.settings.setdefault(MODEL, run.model)
 
 
-READERS: dict[str, Callable[[RunLog, Entry], None]] = {
-    "server version": _read_version,
-    "█  version ": _read_version,
-    "non-default args:": _read_arguments,
+def _plain(text: str | None) -> str | None:
+    found = _PLAIN_VALUE.fullmatch(text or "")
+    if found is None or found[1] == "None":
+        return None
+    return found[1].removeprefix("LoadFormat.").lower()
+
+
+def _read_length(log: RunLog, entry: Entry) -> None:
+    # A draft model states its own length after the main one.
+    length = re.search(r"Using max model len (\d{1,12})", entry.text)
+    if length and not log.run.settings.get("--max-model-len", "").isdecimal():
+        log.run.settings["--max-model-len"] = length[1]
+
+
+def _read_architecture(log: RunLog, entry: Entry) -> None:
+    if found := re.search(r"Resolved architecture: (\w+)", entry.text):
+        log.run.architecture = log.run.architecture or found[1]
+
+
+def _read_platform(log: RunLog, entry: Entry) -> None:
+    if found := re.search(r"Automatically detected platform (\w+)", entry.text):
+        log.run.platform = found[1]
+
+
+def _read_rocm(log: RunLog, entry: Entry) -> None:
+    log.run.platform = "rocm"
+
+
+def _read_cache_fallback(log: RunLog, entry: Entry) -> None:
+    log.run.settings["--enable-extensible-kv-cache"] = "false"
+
+
+def _read_offline_progress(log: RunLog, entry: Entry) -> None:
+    log.run.launch.style = log.run.launch.style or "python"
+
+
+def _states(flag: str, pattern: str) -> Reader:
+    """A reader for a line that gives a flag's value in the pattern's group."""
+
+    def read(log: RunLog, entry: Entry) -> None:
+        if found := re.search(pattern, entry.text):
+            log.run.settings[flag] = found[1]
+
+    return read
+
+
+def _read_token_budget(log: RunLog, entry: Entry) -> None:
+    _states("--max-num-batched-tokens", r"max_num_batched_tokens=(\d{1,12})")(log, entry)
+    log.run.settings["--enable-chunked-prefill"] = "true"
+
+
+READERS: dict[str, Reader] = {
+    "vllm serve ": read_echoed_command,
+    "vllm.entrypoints.openai.api_server ": read_echoed_command,
+    "vLLM API server version": _read_banner,
+    "vLLM server version": _read_banner,
+    "█  version ": _read_banner,
+    "█  model   ": _read_banner,
+    "non-default args:": read_changed_arguments,
+    "args: Namespace(": read_all_arguments,
     " LLM engine (v": _read_engine_config,
+    "Automatically detected platform": _read_platform,
+    "HIP out of memory": _read_rocm,
+    "HIP error: ": _read_rocm,
+    "Disabling the extensible KV cache": _read_cache_fallback,
+    "Processed prompts:": _read_offline_progress,
+    "Resolved architecture: ": _read_architecture,
+    "Using max model len": _read_length,
+    "Chunked prefill is enabled with": _read_token_budget,
+    "Auto-fit max_model_len: reduced": _states("--max-model-len", r"from \d+ to (\d{1,12})"),
+    "Setting attention block size to": _states("--block-size", r"size to (\d{1,9}) tokens"),
+    "Desired GPU memory utilization is": _states(
+        "--gpu-memory-utilization", r"utilization is \(?([01]\.\d+)"
+    ),
+    "less than desired GPU memory utilization": _states(
+        "--gpu-memory-utilization", r"utilization \(([01]\.\d+)"
+    ),
+    "Creating v1 connector with name": _states("--kv-transfer-config.kv_connector", r"name: (\w+)"),
 }

@@ -1,0 +1,49 @@
+"""Splits shell text into words. Nothing is run or expanded."""
+
+import re
+import shlex
+
+from vtrace.model.errors import InputError
+
+_SINGLE_QUOTED = r"'[^']*+'"
+_DOUBLE_QUOTED = r'"(?:[^"\\]|\\.)*+"'
+_WORD = rf"""(?:{_SINGLE_QUOTED}|{_DOUBLE_QUOTED}|\\.|[^\s'"\\|&;<>])++"""
+_TOKEN = re.compile(
+    rf"(?P<end>[|;\n]|&(?!>))|[^\S\n]+|#[^\n]*|(?:\d|&)?[<>]+&?[^\S\n]*(?:{_WORD})?"
+    rf"|(?P<word>{_WORD})|(?P<stray>.)",
+    re.DOTALL,
+)
+_PIECE = re.compile(rf"""{_SINGLE_QUOTED}|\\.|({_DOUBLE_QUOTED}|[^'"\\]+)""", re.DOTALL)
+_VARIABLE = re.compile(r"(?<!\\)\$(?:([A-Za-z_]\w*)|\{([A-Za-z_]\w*)\})")
+_COMPUTED = re.compile(r"(?<!\\)(?:`|\$\(|\$\{(?!\w+\})|\$[\d@*])")
+_HOME = re.compile(r"^(\w+=)?~(?=/|$)")
+
+
+class Word(str):
+    """A word that knows which shell variables stood in it outside single quotes."""
+
+    variables: tuple[str, ...] = ()
+
+
+def simple_commands(text: str) -> list[list[str]]:
+    """The commands of a script or pipeline, without their redirections and comments."""
+    commands: list[list[str]] = [[]]
+    for token in _TOKEN.finditer(re.sub(r"\\[ \t]*\r?\n", " ", text)):
+        if token["stray"]:
+            ending = "ends in a backslash" if token["stray"] == "\\" else "has an unclosed quote"
+            raise InputError(f"the command {ending}")
+        if token["end"]:
+            commands.append([])
+        elif token["word"]:
+            commands[-1].append(_unquote(token["word"]))
+    return [command for command in commands if command]
+
+
+def _unquote(typed: str) -> Word:
+    typed = _HOME.sub(r"\1${HOME}", typed)
+    expanded = " ".join(piece[1] for piece in _PIECE.finditer(typed) if piece[1])
+    if _COMPUTED.search(expanded):
+        raise InputError(f"the command computes a value in {typed[:40]!r}; give the value itself")
+    word = Word(" ".join(shlex.split(typed)))
+    word.variables = tuple(bare or braced for bare, braced in _VARIABLE.findall(expanded))
+    return word

@@ -1,0 +1,1 @@
+"""What each vLLM release accepts, from a table that `scripts.releases` generates."""
