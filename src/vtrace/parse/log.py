@@ -6,7 +6,7 @@ from functools import cache
 
 from vtrace.model.records import Entry, Event, Line, RunLog, Statement
 from vtrace.model.run import Run
-from vtrace.parse import memory, settings, tracebacks
+from vtrace.parse import memory, settings, tracebacks, traffic
 from vtrace.parse.events import MAX_EVENTS
 from vtrace.parse.milestones import MILESTONES
 from vtrace.parse.prefixes import entries_of
@@ -19,7 +19,7 @@ MAX_RUNS = 1000
 _READERS = (settings.READERS, memory.READERS)
 _FACT_LITERALS = (*MILESTONES, *settings.READERS, *memory.READERS)
 _COMPLAINT_LITERALS = ("ERROR", "CRITICAL", "error:", "error,", "failed,", "FATAL", "fatal:")
-LITERALS = (*_FACT_LITERALS, *_COMPLAINT_LITERALS, *tracebacks.LITERALS)
+LITERALS = (*_FACT_LITERALS, *_COMPLAINT_LITERALS, *tracebacks.LITERALS, *traffic.LITERALS)
 
 _COMPLAINT = re.compile(
     r"(?:^|[:\]] +)(?:(?:\w+ )?(?:error|Error|ERROR)|fatal|FATAL): +\S"
@@ -58,9 +58,14 @@ class LogParser:
     def repeat(self, line: Line, count: int) -> None:
         """The block just skipped held `count` access lines like this, which is the last of them."""
         for entry in entries_of(line):
+            self._builder.traffic.repeat(entry, count)
             if self._watch.claims(entry.text):
                 self._builder.add(_line_event(entry))
                 self._builder.events.repeat_latest(count - 1)
+
+    def settle(self) -> None:
+        """The stream has gone quiet: close the records whose exception has been printed."""
+        self._records.close_complete(logged_too=True)
 
     def finish(self) -> list[RunLog]:
         self._records.close_all()

@@ -52,10 +52,10 @@ class Records:
         for stream in list(self._open):
             self._close(stream)
 
-    def close_complete(self) -> None:
-        """Close the finished tracebacks that no logger printed."""
+    def close_complete(self, *, logged_too: bool = False) -> None:
+        """Close the finished tracebacks; by default only those that no logger printed."""
         for stream, record in list(self._open.items()):
-            if record.is_complete and record.first.logger is None:
+            if record.is_complete and (logged_too or record.first.logger is None):
                 self._close(stream)
 
     def _note_heading(self, entry: Entry) -> None:
