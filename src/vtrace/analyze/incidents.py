@@ -32,6 +32,7 @@ def write_incident(verdict: Verdict, log: RunLog, case: Diagnosis, library: Libr
         title=unnamed.title_of(root.cause.text),
         phase=root.phase or log.run.phase,
         cause=root.cause,
+        last_time=(root.event and root.event.last_time) or root.cause.time,
         exception=root.statement.exception if root.statement else None,
         processes=sorted({p for r in same if r.event for p in r.event.count_by_process if p}),
         evidence=[reading.cause for reading in verdict.support],

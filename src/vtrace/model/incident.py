@@ -52,6 +52,7 @@ class Incident(Model):
     explanation: str = ""
     phase: Phase | None = None
     cause: Citation
+    last_time: str | None = None
     exception: str | None = None
     project: str | None = None
     processes: list[str] = Field(default_factory=list)

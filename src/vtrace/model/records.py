@@ -69,6 +69,7 @@ class Event:
     phase: Phase | None = None
     after_shutdown: bool = False
     last_line: int = 0
+    last_time: str | None = None
     count_by_process: dict[str, int] = field(default_factory=dict)
 
     def cite(self, line: int, end_line: int, text: str) -> Citation:

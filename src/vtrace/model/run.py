@@ -42,3 +42,5 @@ class Run(Model):
     settings: dict[str, str] = Field(default_factory=dict)
     memory: MemoryFigures = Field(default_factory=MemoryFigures)
     traffic: Traffic = Field(default_factory=Traffic)
+    # Keys and tokens that the log gave away, kept only so that they can be masked elsewhere.
+    secrets: list[str] = Field(default_factory=list, exclude=True, repr=False)
