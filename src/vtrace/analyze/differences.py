@@ -30,6 +30,7 @@ class Side:
     name: str
     run: Run
     case: Diagnosis
+    trouble: Incident | None = None
 
 
 def compare(old: Side, new: Side, incident: Incident | None = None) -> Comparison:
@@ -57,6 +58,24 @@ def compare(old: Side, new: Side, incident: Incident | None = None) -> Compariso
     if suspects:
         comparison.verdict = "suspect" if len(suspects) == 1 else "not-isolated"
     return comparison
+
+
+def compare_results(old: Side, new: Side) -> Comparison:
+    """As `compare`, for any two runs: where they fared alike, there is nothing to suspect."""
+    comparison = compare(old, new, new.trouble or old.trouble)
+    troubles = [side.trouble and side.trouble.fingerprint for side in (old, new)]
+    if troubles[0] == troubles[1]:
+        comparison.verdict, comparison.suspects = "same-result", []
+    else:
+        before, after = (side.trouble.title if side.trouble else "none" for side in (old, new))
+        incident = Difference(section="outcome", name="incident", old=before, new=after)
+        comparison.differences.append(incident)
+    return comparison
+
+
+def trouble_of(case: Diagnosis, index: int) -> Incident | None:
+    """The gravest thing that happened to one run. A hazard has not happened."""
+    return next((i for i in case.incidents if index in i.runs and not i.hazard), None)
 
 
 def _may_matter(difference: Difference, incident: Incident | None) -> bool:

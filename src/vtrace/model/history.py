@@ -3,11 +3,13 @@ from typing import Literal, get_args
 from pydantic import Field
 
 from vtrace.model.base import Model
+from vtrace.model.run import Run
 
 Status = Literal["open", "reopened", "recovered", "resolved"]
 STATUSES: tuple[Status, ...] = get_args(Status)
 Section = Literal["model", "settings", "versions", "hardware", "memory", "phases", "outcome"]
 SECTIONS: tuple[Section, ...] = get_args(Section)
+Verdict = Literal["suspect", "not-isolated", "same-settings", "too-little-known", "same-result"]
 
 
 class Difference(Model):
@@ -28,7 +30,7 @@ class Comparison(Model):
 
     old: str
     new: str
-    verdict: Literal["suspect", "not-isolated", "same-settings", "too-little-known"]
+    verdict: Verdict
     suspects: list[Difference] = Field(default_factory=list)
     differences: list[Difference] = Field(default_factory=list)
     not_compared: list[Section] = Field(default_factory=list)
@@ -65,6 +67,15 @@ class Occurrence(Model):
     outcome: str | None = None
     place: str
     passed_by: str | None = None
+
+
+class RunEntry(Model):
+    """A stored run, with what was changed since its model's run before."""
+
+    run: Run
+    time: str
+    incidents: list[str] = Field(default_factory=list)
+    since_previous: Comparison | None = None
 
 
 class Excerpt(Model):

@@ -34,7 +34,7 @@ def describe_ending(ending: Ending, models: list[str], *, verbose: bool = False)
     passed = ending.passed
     of_model = f" of {ending.model}" if len(models) > 1 else ""
     opening = f"Run {passed.new}{of_model} got past it on {day}"
-    changes = _listed(passed.suspects, verbose)
+    changes = describe_differences(passed.suspects, verbose=verbose)
     return {
         "suspect": f"{opening}. What probably fixed it: {changes}.{_caveat(passed)}",
         "not-isolated": f"{opening}, probably by one of these (not isolated): {changes}.",
@@ -45,7 +45,7 @@ def describe_ending(ending: Ending, models: list[str], *, verbose: bool = False)
 
 def describe_since(comparison: Comparison, *, verbose: bool = False) -> str:
     since = f"since this model's last good run, {comparison.old}"
-    changes = _listed(comparison.suspects, verbose)
+    changes = describe_differences(comparison.suspects, verbose=verbose)
     count = len(comparison.suspects)
     return {
         "suspect": f"One change {since}, and so a suspect: {changes}.{_caveat(comparison)}",
@@ -73,7 +73,7 @@ def _brief(endings: list[Ending]) -> list[Ending]:
     return [ending for ending in endings if latest[ending.passed is None] is ending]
 
 
-def _listed(differences: list[Difference], verbose: bool) -> str:
+def describe_differences(differences: list[Difference], *, verbose: bool = False) -> str:
     shown = differences if verbose else differences[:_BRIEF_DIFFERENCES]
     parts = [describe_difference(difference, verbose=verbose) for difference in shown]
     if hidden := len(differences) - len(shown):

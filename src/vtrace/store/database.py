@@ -45,6 +45,11 @@ class Store:
         """Returns how many rows changed."""
         return self._connection.execute(sql, values).rowcount
 
+    def start_over(self) -> None:
+        """Undo the transaction so far."""
+        self._connection.execute("ROLLBACK")
+        self._connection.execute("BEGIN")
+
     def insert(self, table: str, **columns: object) -> int:
         sql = f"INSERT INTO {table} ({', '.join(columns)}) VALUES ({', '.join('?' * len(columns))})"
         return self._connection.execute(sql, tuple(columns.values())).lastrowid or 0

@@ -73,7 +73,7 @@ _FIRST_TABLES = (
 )""",
 )
 _FIRST_INDEXES = {
-    "runs": ("opening", "closing", "path line", "model started_at"),
+    "runs": ("opening", "closing", "path line", "model started_at", "started_at"),
     "incidents": ("last_seen", "diagnosed_at"),
     "diagnoses": ("incident_id",),
     "resolutions": ("incident_id",),

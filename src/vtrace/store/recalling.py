@@ -2,7 +2,7 @@
 
 import json
 
-from vtrace.analyze.differences import Side, compare
+from vtrace.analyze.differences import compare
 from vtrace.model.diagnosis import Diagnosis
 from vtrace.model.history import Comparison, Ending, Excerpt, History, Occurrence
 from vtrace.model.incident import Incident
@@ -42,13 +42,13 @@ def history_of(
         for run_id, time, count in earlier
         if run_id not in own and (time < first_time or (own and (run_id or 0) < min(own)))
     )
-    history.endings = _endings(store, incident_id)
+    history.endings = endings_of(store, incident_id)
     if run_ids:
         history.since_last_good = _since_last_good(store, row, run_ids[-1])
     return history
 
 
-def _endings(store: Store, incident_id: int) -> list[Ending]:
+def endings_of(store: Store, incident_id: int) -> list[Ending]:
     """The latest first."""
     passes = store.rows(
         """SELECT runs.started_at, runs.model, changes
@@ -153,10 +153,9 @@ def occurrences_of(store: Store, row: Row, limit: int) -> list[Occurrence]:
     ]
 
 
-def side_named(store: Store, row: Row) -> Side | None:
-    """The run of an incident's latest occurrence."""
+def latest_run_of(store: Store, row: Row) -> int | None:
     runs = store.column(
         f"SELECT run_id FROM occurrences WHERE incident_id = ? AND run_id {LATEST_FIRST} LIMIT 1",
         row["id"],
     )
-    return side_of(store, runs[0]) if runs else None
+    return runs[0] if runs else None

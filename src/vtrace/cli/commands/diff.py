@@ -1,0 +1,30 @@
+from pathlib import Path
+
+import click
+
+from vtrace.app.diff import diff, diff_with_last_good
+from vtrace.cli.options import db_option, format_option
+from vtrace.render.comparison import comparison_lines
+from vtrace.render.layout import MAX_WIDTH
+from vtrace.render.listing import print_lines
+from vtrace.render.text import make_console
+
+
+@click.command("diff")
+@click.argument("old", metavar="A")
+@click.argument("new", metavar="[B]", required=False)
+@format_option
+@db_option
+def command(old: str, new: str | None, output_format: str, db: Path | None) -> None:
+    """Show what differs between two runs.
+
+    Each is a log (its last run), a stored run (r7) or a stored incident (i14: its latest run).
+    One stored run or incident alone is compared with its model's last good run.
+    """
+    found = diff_with_last_good(old, db) if new is None else diff(old, new, db)
+    if output_format == "json":
+        click.echo(found.comparison.model_dump_json(indent=2))
+        return
+    console = make_console()
+    width = min(console.width, MAX_WIDTH)
+    print_lines(console, comparison_lines(found.old, found.new, found.comparison, width))

@@ -1,0 +1,76 @@
+import json
+from pathlib import Path
+from typing import Any, get_args
+
+import click
+
+from vtrace.app.browsing import find_incidents, find_runs
+from vtrace.cli.options import db_option, format_option
+from vtrace.cli.times import Time
+from vtrace.model.history import STATUSES
+from vtrace.model.incident import Category
+from vtrace.render.layout import MAX_WIDTH
+from vtrace.render.listing import incident_list_lines, print_lines, run_list_lines
+from vtrace.render.text import make_console, printable
+from vtrace.store.listing import Query
+
+_SCREENFUL = 30
+
+
+@click.command("list")
+@click.argument("words", nargs=-1, metavar="[WORD]...")
+@click.option("--signature", metavar="ID", help="Only incidents with this signature.")
+@click.option("--category", type=click.Choice(get_args(Category)), metavar="NAME", help="Only this category, such as gpu-memory.")
+@click.option("--model", metavar="TEXT", help="Only models whose name holds this text.")
+@click.option("--status", type=click.Choice(STATUSES), help="Open includes reopened.")
+@click.option("--since", type=Time(), help="Seen since a date (2026-03-05) or an age (12h, 30d).")
+@click.option("--until", type=Time(end_of_day=True), help="Seen up to a date or an age.")
+@click.option("--runs", is_flag=True, help="List runs, healthy ones too, with what changed in each.")
+@click.option(
+    "--limit",
+    type=click.IntRange(0, 10**9),
+    metavar="N",
+    help=f"At most this many; 0 for all. By default {_SCREENFUL} as text, and all as JSON.",
+)
+@format_option
+@db_option
+def command(
+    words: tuple[str, ...],
+    runs: bool,
+    limit: int | None,
+    output_format: str,
+    db: Path | None,
+    **filters: Any,
+) -> None:
+    """List stored incidents, the latest first. Words search their full text."""
+    if runs and (words or any(filters[name] for name in ("signature", "category", "status"))):
+        raise click.UsageError("--runs is filtered only by --model, --since and --until")
+    search = printable(" ".join(words))
+    if output_format == "json":
+        query = Query(search, limit=limit, **filters)
+        found = find_runs(query, db) if runs else find_incidents(query, db)
+        listed = [item.model_dump(mode="json") for item in found]
+        click.echo(json.dumps(listed, indent=2))
+        return
+    shown = _SCREENFUL if limit is None else limit
+    # One more than is shown tells whether there are more.
+    count = _print(Query(search, limit=shown and shown + 1, **filters), shown or None, runs, db)
+    noun = "run" if runs else "incident"
+    if not count and (words or any(filters.values())):
+        click.echo(f"No stored {noun} matches.")
+    elif not count:
+        click.echo(f"No {noun} is stored. `vtrace diagnose server.log` stores what it finds.")
+    elif shown and count > shown:
+        click.echo(f"These are the latest {shown}; --limit 0 lists all.", err=True)
+
+
+def _print(query: Query, shown: int | None, runs: bool, db: Path | None) -> int:
+    console = make_console()
+    width = min(console.width, MAX_WIDTH)
+    if runs:
+        if entries := find_runs(query, db):
+            print_lines(console, run_list_lines(entries[:shown], width))
+        return len(entries)
+    if incidents := find_incidents(query, db):
+        print_lines(console, incident_list_lines(incidents[:shown], width))
+    return len(incidents)

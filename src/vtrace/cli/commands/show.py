@@ -1,0 +1,49 @@
+from collections.abc import Iterator
+from pathlib import Path
+
+import click
+from rich.text import Text
+
+from vtrace.app.browsing import dossier
+from vtrace.app.history import recall
+from vtrace.cli.options import db_option, format_option, verbose_option
+from vtrace.model.history import History
+from vtrace.render.diagnosis import diagnosis_lines
+from vtrace.render.layout import MAX_WIDTH
+from vtrace.render.listing import excerpt_lines, launch_lines, occurrence_lines, print_lines
+from vtrace.render.text import make_console
+from vtrace.store.ids import is_run_id
+
+_BRIEF_OCCURRENCES, _VERBOSE_OCCURRENCES = 5, 100
+
+
+@click.command("show")
+@click.argument("name", metavar="ID")
+@format_option
+@verbose_option
+@db_option
+def command(name: str, output_format: str, verbose: bool, db: Path | None) -> None:
+    """Show a stored incident (i14) or run (r7), even after its log has gone."""
+    if output_format == "json":
+        click.echo(recall(name, db).model_dump_json(indent=2))
+        return
+    console = make_console()
+    lines = _run_lines if is_run_id(name) else _incident_lines
+    print_lines(console, lines(name, db, min(console.width, MAX_WIDTH), verbose))
+
+
+def _incident_lines(name: str, db: Path | None, width: int, verbose: bool) -> Iterator[Text]:
+    found = dossier(name, db, occurrences=_VERBOSE_OCCURRENCES if verbose else _BRIEF_OCCURRENCES)
+    yield from diagnosis_lines(found.diagnosis, width, verbose=verbose)
+    yield Text()
+    yield from occurrence_lines(found.incident.history or History(), found.occurrences, width)
+    if verbose:
+        yield Text()
+        yield from excerpt_lines(found.excerpt, found.incident.cause.line)
+
+
+def _run_lines(name: str, db: Path | None, width: int, verbose: bool) -> Iterator[Text]:
+    diagnosis = recall(name, db)
+    yield from diagnosis_lines(diagnosis, width, verbose=verbose)
+    yield Text()
+    yield from launch_lines(diagnosis.runs[0], width)

@@ -1,0 +1,87 @@
+"""What differs between two runs, for the terminal: the verdict first."""
+
+from collections.abc import Iterator
+from itertools import groupby
+
+from rich.text import Text
+
+from vtrace.analyze.differences import Side
+from vtrace.model.history import Comparison, Difference
+from vtrace.render.history import describe_difference
+from vtrace.render.layout import wrapped
+from vtrace.render.listing import outcome_style
+from vtrace.render.text import printable
+
+_HEADINGS = {"phases": "Time in each phase", "memory": "Memory of one GPU"}
+_UNITS = {"_gib": " GiB", "_mib": " MiB", "_tokens": " tokens"}
+
+
+def comparison_lines(old: Side, new: Side, comparison: Comparison, width: int) -> Iterator[Text]:
+    yield _side_line(old, "A  ", width)
+    yield _side_line(new, "B  ", width)
+    yield Text()
+    yield wrapped(_verdict(comparison, old.trouble is not None), width, style="bold")
+    names = [len(_label(difference)[0]) for difference in comparison.differences]
+    column = min(max(names, default=0), width // 2)
+    for section, differences in groupby(comparison.differences, lambda d: d.section):
+        yield Text()
+        yield Text(_HEADINGS.get(section, section.capitalize()), style="bold blue")
+        for difference in differences:
+            yield from _difference_lines(difference, column, width)
+    if comparison.not_compared:
+        yield Text()
+        sections = ", ".join(comparison.not_compared)
+        yield wrapped(f"Not stated in full by both logs: {sections}.", width, style="dim")
+
+
+def _side_line(side: Side, lead: str, width: int) -> Text:
+    run = side.run
+    outcome = run.outcome.replace("-", " ")
+    facts = [side.name, outcome, run.model, run.started]
+    line = wrapped(" · ".join(filter(None, facts)), width, lead, lead_style="bold")
+    line.highlight_words([f" {outcome} "], outcome_style(run.outcome))
+    return line
+
+
+def _verdict(comparison: Comparison, troubled: bool) -> str:
+    suspects = comparison.suspects
+    if comparison.verdict == "suspect":
+        return f"One difference, and so a suspect: {describe_difference(suspects[0])}."
+    if comparison.verdict == "same-result":
+        if not comparison.differences:
+            return "The logs show no difference."
+        if troubled:
+            return "Both runs had the same incident: nothing that differs here prevented it."
+        return "Neither run had an incident."
+    return {
+        "not-isolated": f"{len(suspects)} differences, not isolated. To find the one that "
+        "matters, change one at a time.",
+        "same-settings": "No setting that could bear on it differs, so the settings are not "
+        "the trigger.",
+        "too-little-known": "The logs do not state enough of their settings to name a suspect.",
+    }[comparison.verdict]
+
+
+def _label(difference: Difference) -> tuple[str, str]:
+    """A name for people, and the unit of its values."""
+    name = difference.name
+    if difference.section == "phases":
+        return name.replace("-", " "), " s"
+    if difference.section not in ("memory", "hardware"):
+        return name, ""
+    suffix = next((suffix for suffix in _UNITS if name.endswith(suffix)), "")
+    words = name.removesuffix(suffix).replace("_", " ")
+    return words.replace("kv ", "KV ").replace("gpu ", "GPU "), _UNITS.get(suffix, "")
+
+
+def _difference_lines(difference: Difference, column: int, width: int) -> Iterator[Text]:
+    label, unit = _label(difference)
+    old, new = ("(default)" if v is None else v + unit for v in (difference.old, difference.new))
+    lead = f"  {printable(label):<{column}}  "
+    line = Text.assemble(lead, (printable(old), "magenta"), " → ", (printable(new), "cyan"))
+    if line.cell_len <= width:
+        yield line
+        return
+    yield Text(lead.rstrip())
+    yield wrapped(old, width, "    A  ", style="magenta")
+    yield wrapped(new, width, "    B  ", style="cyan")

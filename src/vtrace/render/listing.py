@@ -1,0 +1,117 @@
+"""Stored incidents, runs and occurrences, for the terminal."""
+
+from collections.abc import Iterable, Iterator
+
+from rich.console import Console
+from rich.text import Text
+
+from vtrace.model.history import Ending, Excerpt, History, Occurrence, RunEntry
+from vtrace.model.incident import Incident
+from vtrace.model.run import FAILED_OUTCOMES, Run
+from vtrace.render.history import describe_differences
+from vtrace.render.incident import SEVERITY_STYLES
+from vtrace.render.layout import spread, wrapped
+from vtrace.render.text import plural, printable, shorten
+
+STATUS_STYLES = {"open": "bold", "reopened": "bold red", "recovered": "green", "resolved": "green"}
+_STATUS_ROOM = len("  recovered")
+_TO_THE_MINUTE = slice(len("2000-01-01 00:00"))
+
+
+def print_lines(console: Console, lines: Iterable[Text]) -> None:
+    console.print(Text("\n").join(lines), soft_wrap=True)
+
+
+def outcome_style(outcome: str | None) -> str:
+    if outcome in FAILED_OUTCOMES:
+        return "red"
+    return "green" if outcome in ("running", "stopped") else "yellow"
+
+
+def one_line(text: str) -> str:
+    return " ".join(printable(text).split())
+
+
+def incident_list_lines(incidents: list[Incident], width: int) -> Iterator[Text]:
+    digits = max(len(incident.id or "") for incident in incidents)
+    for incident in incidents:
+        history = incident.history or History()
+        lead = Text.assemble(
+            (f"{incident.id:<{digits}}  ", "bold"),
+            (f"{incident.severity:<9}", SEVERITY_STYLES[incident.severity]),
+        )
+        title = shorten(one_line(incident.title), max(20, width - len(lead) - _STATUS_ROOM))
+        yield spread(lead + title, Text(history.status, STATUS_STYLES[history.status]), width)
+        models = history.models[:1] + [f"{len(history.models) - 1} more"] * (len(history.models) > 1)
+        facts = [(history.last_seen or "")[_TO_THE_MINUTE], times(incident.count), " and ".join(models)]
+        indent = " " * len(lead)
+        yield wrapped(" · ".join(filter(None, facts)), width, indent, style="dim")
+        if history.endings and history.status != "open":
+            yield wrapped(_ending(history.endings[0], history), width, indent, style="blue")
+
+
+def times(count: int) -> str:
+    return "once" if count == 1 else plural(count, "time")
+
+
+def _ending(ending: Ending, history: History) -> str:
+    earlier = "earlier, " * (history.status == "reopened")
+    if ending.passed is None:
+        return f"{earlier}note: {ending.note}" if ending.note else f"{earlier}resolved by hand"
+    changes = describe_differences(ending.passed.suspects)
+    same = " with the same settings" * (ending.passed.verdict == "same-settings")
+    return f"{earlier}{ending.passed.new} got past it{f': {changes}' if changes else same}"
+
+
+def run_list_lines(entries: list[RunEntry], width: int) -> Iterator[Text]:
+    digits = max(len(entry.run.id or "") for entry in entries)
+    for entry in entries:
+        run = entry.run
+        left = Text.assemble(
+            (f"{run.id:<{digits}}  ", "bold"),
+            f"{entry.time[_TO_THE_MINUTE]}  ",
+            (f"{run.outcome.replace('-', ' '):<17}", outcome_style(run.outcome)),
+            one_line(run.model or ""),
+        )
+        left.rstrip()
+        if entry.incidents:
+            left.append(f"  {' '.join(entry.incidents)}", "bold")
+        yield left
+        if (since := entry.since_previous) and since.verdict != "too-little-known":
+            changes = describe_differences(since.suspects)
+            text = f"since {since.old}: {changes}" if changes else f"as {since.old}"
+            yield wrapped(text, width, " " * (digits + 2), style="dim")
+
+
+def occurrence_lines(history: History, occurrences: list[Occurrence], width: int) -> Iterator[Text]:
+    first, last = history.first_seen, history.last_seen
+    seen = f"Seen {first}" if first == last else f"First seen {first}, last {last}"
+    yield Text.assemble((history.status.capitalize(), STATUS_STYLES[history.status]), f". {seen}.")
+    for occurrence in occurrences:
+        facts = [
+            occurrence.run,
+            occurrence.count > 1 and times(occurrence.count),
+            occurrence.place,
+            occurrence.passed_by and f"{occurrence.passed_by} got past it",
+        ]
+        text = " · ".join(fact for fact in facts if isinstance(fact, str))
+        yield wrapped(text, width, f"  {occurrence.time[_TO_THE_MINUTE]}  ", lead_style="dim")
+
+
+def excerpt_lines(excerpt: Excerpt, cause_line: int) -> Iterator[Text]:
+    yield Text("The stored excerpt", style="bold")
+    digits = len(str(max(excerpt.lines, default=0)))
+    for number, text in excerpt.lines.items():
+        style = "bold" if number == cause_line else ""
+        yield Text.assemble((f"  {number:>{digits}} │ ", "blue"), (printable(text), style))
+
+
+def launch_lines(run: Run, width: int) -> Iterator[Text]:
+    yield Text("Started as", style="bold")
+    if run.launch.command:
+        yield Text(f"  {printable(run.launch.command)}")
+    elif flags := " ".join(f"{name} {value}" for name, value in run.launch.flags.items()):
+        yield wrapped(flags, width, "  ")
+    else:
+        yield Text("  The log does not say.")
+    yield wrapped(f"{run.source}:{run.line}", width, "  ", style="cyan")
