@@ -1,10 +1,12 @@
 """What differs between two runs. A value that either log leaves out is never a difference."""
 
+import json
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from vtrace.library.releases import in_effect, knows_every_flag
 from vtrace.model.diagnosis import Diagnosis
 from vtrace.model.history import SECTIONS, Comparison, Difference, Section
 from vtrace.model.incident import Incident
@@ -37,20 +39,22 @@ def compare(old: Side, new: Side, incident: Incident | None = None) -> Compariso
     """`incident` is what one of the runs had and the other did not."""
     before, after = _facts_of(old), _facts_of(new)
     chosen = list(_chosen_settings(old.run, new.run))
-    named = {difference.name for difference in chosen}
+    named = {difference.name.partition(".")[0] for difference in chosen}
     stated = [d for s in SECTIONS for d in _where_both_state(s, before[s], after[s])]
     others = [d for d in stated if d.section != "settings" or d.name not in named]
     differences = sorted([*chosen, *others], key=lambda d: SECTIONS.index(d.section))
     inputs = [d for d in differences if d.section in _INPUTS and _may_matter(d, incident)]
+    certain = knows_every_flag(old.run) and knows_every_flag(new.run)
     # A default that moved with a flag or a version is no second change.
-    suspects = [d for d in inputs if d.section != "settings" or d.name in named] or inputs
-    not_compared = [s for s in _INPUTS if not before[s].keys() & after[s].keys()]
-    if not ((old.run.launch.complete and new.run.launch.complete) or "settings" in not_compared):
-        not_compared.append("settings")
+    suspects = [
+        d for d in inputs if d.section != "settings" or d in chosen or not certain
+    ] or inputs
+    unstated = [s for s in _INPUTS if s != "settings" and not before[s].keys() & after[s].keys()]
+    not_compared: list[Section] = unstated if certain else ["settings", *unstated]
     comparison = Comparison(
         old=old.name,
         new=new.name,
-        verdict="too-little-known" if "settings" in not_compared else "same-settings",
+        verdict="same-settings" if certain else "too-little-known",
         suspects=suspects,
         differences=differences,
         not_compared=sorted(not_compared, key=SECTIONS.index),
@@ -90,13 +94,37 @@ def _may_matter(difference: Difference, incident: Incident | None) -> bool:
 def _chosen_settings(old: Run, new: Run) -> Iterator[Difference]:
     """The flags and variables that someone set in one run and not alike in the other."""
     for name in sorted((old.launch.flags.keys() | new.launch.flags.keys()) - {*_MODEL_FLAGS}):
-        values = [run.launch.flags.get(name, run.settings.get(name)) for run in (old, new)]
-        known = all(
-            v is not None or r.launch.complete for v, r in zip(values, (old, new), strict=True)
+        before, after = old.launch.flags.get(name), new.launch.flags.get(name)
+        if before is not None and after is not None:
+            yield from _changed_fields(name, _parsed(before), _parsed(after))
+            continue
+        unset = old if before is None else new
+        default = in_effect(unset, name)
+        if knows_every_flag(unset) and default != (before or after):
+            yield Difference(section="settings", name=name, old=before, new=after, default=default)
+    # Few logs show the environment, so a run with no variables may only have kept quiet.
+    if old.launch.env and new.launch.env:
+        for name in sorted(old.launch.env.keys() | new.launch.env.keys()):
+            yield from _changed_fields(name, old.launch.env.get(name), new.launch.env.get(name))
+
+
+def _parsed(text: str) -> object:
+    try:
+        return json.loads(text) if text.startswith("{") else text
+    except (ValueError, RecursionError):
+        return text
+
+
+def _changed_fields(name: str, old: object, new: object) -> Iterator[Difference]:
+    """Each field of a JSON flag is a setting of its own, named as vLLM does: `--flag.field`."""
+    if isinstance(old, dict) and isinstance(new, dict):
+        for field in sorted(old.keys() | new.keys()):
+            yield from _changed_fields(f"{name}.{field}", old.get(field), new.get(field))
+    elif old != new:
+        before, after = (
+            v if v is None or isinstance(v, str) else json.dumps(v) for v in (old, new)
         )
-        if known and values[0] != values[1]:
-            yield Difference(section="settings", name=name, old=values[0], new=values[1])
-    yield from _where_both_state("settings", old.launch.env, new.launch.env)
+        yield Difference(section="settings", name=name, old=before, new=after)
 
 
 def _where_both_state(section: Section, old: Facts, new: Facts) -> Iterator[Difference]:

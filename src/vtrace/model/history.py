@@ -13,12 +13,14 @@ Verdict = Literal["suspect", "not-isolated", "same-settings", "too-little-known"
 
 
 class Difference(Model):
-    """One thing that differs between two runs. A setting of None was left at its default."""
+    """One thing that differs between two runs. A setting that one run left unset is None there,
+    and `default` is what it then came to, if that is known."""
 
     section: Section
     name: str
     old: str | None = None
     new: str | None = None
+    default: str | None = None
 
 
 class Comparison(Model):

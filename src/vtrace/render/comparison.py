@@ -22,7 +22,7 @@ def comparison_lines(old: Side, new: Side, comparison: Comparison, width: int) -
     yield Text()
     yield wrapped(_verdict(comparison, old.trouble is not None), width, style="bold")
     names = [len(_label(difference)[0]) for difference in comparison.differences]
-    column = min(max(names, default=0), width // 2)
+    column = max((length for length in names if length < width // 2), default=0)
     for section, differences in groupby(comparison.differences, lambda d: d.section):
         yield Text()
         yield Text(_HEADINGS.get(section, section.capitalize()), style="bold blue")
@@ -56,7 +56,7 @@ def _verdict(comparison: Comparison, troubled: bool) -> str:
     return {
         "not-isolated": f"{len(suspects)} differences, not isolated. To find the one that "
         "matters, change one at a time.",
-        "same-settings": "No setting that could bear on it differs, so the settings are not "
+        "same-settings": "No setting in these logs can explain the difference, so those are not "
         "the trigger.",
         "too-little-known": "The logs do not state enough of their settings to name a suspect.",
     }[comparison.verdict]
@@ -76,7 +76,8 @@ def _label(difference: Difference) -> tuple[str, str]:
 
 def _difference_lines(difference: Difference, column: int, width: int) -> Iterator[Text]:
     label, unit = _label(difference)
-    old, new = ("(default)" if v is None else v + unit for v in (difference.old, difference.new))
+    unset = f"unset ({difference.default})" if difference.default else "unset"
+    old, new = (unset if v is None else v + unit for v in (difference.old, difference.new))
     lead = f"  {printable(label):<{column}}  "
     line = Text.assemble(lead, (printable(old), "magenta"), " → ", (printable(new), "cyan"))
     if line.cell_len <= width:

@@ -38,33 +38,36 @@ def describe_ending(ending: Ending, models: list[str], *, verbose: bool = False)
     return {
         "suspect": f"{opening}. What probably fixed it: {changes}.{_caveat(passed)}",
         "not-isolated": f"{opening}, probably by one of these (not isolated): {changes}.",
-        "same-settings": f"{opening} with the same settings, so they are not the trigger.",
+        "same-settings": f"{opening} with the same settings, so those are not the trigger.",
         "too-little-known": f"{opening}; the logs do not say what changed.",
     }[passed.verdict]
 
 
 def describe_since(comparison: Comparison, *, verbose: bool = False) -> str:
-    since = f"since this model's last good run, {comparison.old}"
+    good = f"this model's last good run, {comparison.old}"
+    since = f"since {good}"
     changes = describe_differences(comparison.suspects, verbose=verbose)
     count = len(comparison.suspects)
     return {
         "suspect": f"One change {since}, and so a suspect: {changes}.{_caveat(comparison)}",
         "not-isolated": f"{count} changes {since}, not isolated: {changes}.",
-        "same-settings": f"No setting changed {since}, so the settings are not the trigger.",
+        "same-settings": f"The logs show the same settings as in {good}, so those are not the trigger.",
         "too-little-known": f"The logs do not say what changed {since}.",
     }[comparison.verdict]
 
 
 def describe_difference(difference: Difference, *, verbose: bool = False) -> str:
-    old, new = (
-        "default" if value is None else value if verbose else shorten(value, _VALUE_LENGTH)
-        for value in (difference.old, difference.new)
+    flag, *fields = (
+        difference.name.split(".") if difference.section == "settings" else [difference.name]
     )
-    if difference.old is None:
-        return f"added {difference.name}{'' if new == 'true' else f' {new}'}"
-    if difference.new is None:
-        return f"dropped {difference.name}{'' if old == 'true' else f' {old}'}"
-    return f"{difference.name} {old} → {new}"
+    name = f"{flag} {fields[-1]}" if fields and not verbose else difference.name
+    old, new = difference.old, difference.new
+    if old is not None and new is not None:
+        old, new = (value if verbose else shorten(value, _VALUE_LENGTH) for value in (old, new))
+        return f"{name} {old} → {new}"
+    value = old or new or ""
+    shown = "" if value == "true" or (len(value) > _VALUE_LENGTH and not verbose) else f" {value}"
+    return f"{'added' if old is None else 'dropped'} {name}{shown}"
 
 
 def _brief(endings: list[Ending]) -> list[Ending]:

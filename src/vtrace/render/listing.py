@@ -42,8 +42,14 @@ def incident_list_lines(incidents: list[Incident], width: int) -> Iterator[Text]
         )
         title = shorten(one_line(incident.title), max(20, width - len(lead) - _STATUS_ROOM))
         yield spread(lead + title, Text(history.status, STATUS_STYLES[history.status]), width)
-        models = history.models[:1] + [f"{len(history.models) - 1} more"] * (len(history.models) > 1)
-        facts = [(history.last_seen or "")[_TO_THE_MINUTE], times(incident.count), " and ".join(models)]
+        models = history.models[:1] + [f"{len(history.models) - 1} more"] * (
+            len(history.models) > 1
+        )
+        facts = [
+            (history.last_seen or "")[_TO_THE_MINUTE],
+            times(incident.count),
+            " and ".join(models),
+        ]
         indent = " " * len(lead)
         yield wrapped(" · ".join(filter(None, facts)), width, indent, style="dim")
         if history.endings and history.status != "open":
@@ -90,12 +96,14 @@ def occurrence_lines(history: History, occurrences: list[Occurrence], width: int
     for occurrence in occurrences:
         facts = [
             occurrence.run,
-            occurrence.count > 1 and times(occurrence.count),
-            occurrence.place,
+            times(occurrence.count) if occurrence.count > 1 else None,
+            occurrence.model,
             occurrence.passed_by and f"{occurrence.passed_by} got past it",
         ]
-        text = " · ".join(fact for fact in facts if isinstance(fact, str))
-        yield wrapped(text, width, f"  {occurrence.time[_TO_THE_MINUTE]}  ", lead_style="dim")
+        lead = f"  {occurrence.time[_TO_THE_MINUTE]}  "
+        if text := " · ".join(filter(None, facts)):
+            yield wrapped(text, width, lead)
+        yield wrapped(occurrence.place, width, "    " if text else lead, style="cyan")
 
 
 def excerpt_lines(excerpt: Excerpt, cause_line: int) -> Iterator[Text]:

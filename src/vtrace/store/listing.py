@@ -41,7 +41,8 @@ def list_incidents(store: Store, query: Query) -> list[Incident]:
     }
     clauses = [(sql, [value]) for sql, value in conditions.items() if value]
     if query.until:
-        sql = "EXISTS (SELECT 1 FROM occurrences WHERE incident_id = incidents.id AND seen_at BETWEEN ? AND ?)"
+        sql = """EXISTS (SELECT 1 FROM occurrences
+            WHERE incident_id = incidents.id AND seen_at BETWEEN ? AND ?)"""
         clauses.append((sql, [query.since or "", query.until]))
     if words := query.words.strip():
         clauses.append(_search(words))

@@ -3,7 +3,7 @@
 import json
 
 from vtrace.analyze.differences import compare
-from vtrace.model.diagnosis import Diagnosis
+from vtrace.model.diagnosis import Diagnosis, Input
 from vtrace.model.history import Comparison, Ending, Excerpt, History, Occurrence
 from vtrace.model.incident import Incident
 from vtrace.store.database import Row, Store
@@ -110,7 +110,10 @@ def recall_run(store: Store, run_id: int) -> Diagnosis:
     occurrences = store.rows("SELECT * FROM occurrences WHERE run_id = ? ORDER BY id", run_id)
     incidents = [_incident_in(store, occurrence) for occurrence in occurrences.fetchall()]
     incidents.sort(key=lambda i: (not i.is_at_least("fatal"), not i.is_at_least("error")))
-    return side.case.model_copy(update={"runs": [side.run], "incidents": incidents})
+    inputs = [Input(source=side.run.source, member=side.run.member, kind="vllm-log")]
+    return side.case.model_copy(
+        update={"inputs": inputs, "runs": [side.run], "incidents": incidents}
+    )
 
 
 def _incident_in(store: Store, occurrence: Row) -> Incident:

@@ -6,7 +6,7 @@ import click
 
 from vtrace.app.browsing import find_incidents, find_runs
 from vtrace.cli.options import db_option, format_option
-from vtrace.cli.times import Time
+from vtrace.cli.times import until, when
 from vtrace.model.history import STATUSES
 from vtrace.model.incident import Category
 from vtrace.render.layout import MAX_WIDTH
@@ -20,12 +20,19 @@ _SCREENFUL = 30
 @click.command("list")
 @click.argument("words", nargs=-1, metavar="[WORD]...")
 @click.option("--signature", metavar="ID", help="Only incidents with this signature.")
-@click.option("--category", type=click.Choice(get_args(Category)), metavar="NAME", help="Only this category, such as gpu-memory.")
+@click.option(
+    "--category",
+    type=click.Choice(get_args(Category)),
+    metavar="NAME",
+    help="Only this category, such as gpu-memory.",
+)
 @click.option("--model", metavar="TEXT", help="Only models whose name holds this text.")
 @click.option("--status", type=click.Choice(STATUSES), help="Open includes reopened.")
-@click.option("--since", type=Time(), help="Seen since a date (2026-03-05) or an age (12h, 30d).")
-@click.option("--until", type=Time(end_of_day=True), help="Seen up to a date or an age.")
-@click.option("--runs", is_flag=True, help="List runs, healthy ones too, with what changed in each.")
+@click.option("--since", type=when, help="Seen since a date (2026-03-05) or an age (12h, 30d).")
+@click.option("--until", type=until, metavar="WHEN", help="Seen up to a date or an age.")
+@click.option(
+    "--runs", is_flag=True, help="List runs, healthy ones too, with what changed in each."
+)
 @click.option(
     "--limit",
     type=click.IntRange(0, 10**9),

@@ -4,7 +4,7 @@ import click
 
 from vtrace.app.browsing import prune
 from vtrace.cli.options import db_option
-from vtrace.cli.times import Time
+from vtrace.cli.times import when
 from vtrace.render.text import plural
 
 
@@ -12,7 +12,7 @@ from vtrace.render.text import plural
 @click.option(
     "--older-than",
     "before",
-    type=Time(),
+    type=when,
     required=True,
     help="An age (12h, 90d, 8w) or a date (2026-03-05).",
 )
