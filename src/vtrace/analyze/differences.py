@@ -49,15 +49,15 @@ def compare(old: Side, new: Side, incident: Incident | None = None) -> Compariso
     suspects = [
         d for d in inputs if d.section != "settings" or d in chosen or not certain
     ] or inputs
-    unstated = [s for s in _INPUTS if s != "settings" and not before[s].keys() & after[s].keys()]
-    not_compared: list[Section] = unstated if certain else ["settings", *unstated]
+    stated_by_both = {s: bool(before[s].keys() & after[s].keys()) for s in _INPUTS}
+    stated_by_both["settings"] = certain
     comparison = Comparison(
         old=old.name,
         new=new.name,
         verdict="same-settings" if certain else "too-little-known",
         suspects=suspects,
         differences=differences,
-        not_compared=sorted(not_compared, key=SECTIONS.index),
+        not_compared=[section for section in _INPUTS if not stated_by_both[section]],
     )
     if suspects:
         comparison.verdict = "suspect" if len(suspects) == 1 else "not-isolated"

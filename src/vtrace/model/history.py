@@ -56,6 +56,8 @@ class History(Model):
     last_seen: str | None = None
     models: list[str] = Field(default_factory=list)
     endings: list[Ending] = Field(default_factory=list)
+    # Changes after which it happened again, the latest first.
+    tried: list[Comparison] = Field(default_factory=list)
     since_last_good: Comparison | None = None
 
 

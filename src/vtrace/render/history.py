@@ -22,6 +22,10 @@ def history_lines(incident: Incident, width: int, *, verbose: bool = False) -> I
         if history.status == "reopened" and not position:
             text = f"It is back. {text}"
         yield wrapped(text, width, "Past ", lead_style="bold blue")
+    for attempt in history.tried if verbose else history.tried[:1]:
+        changes = describe_differences(attempt.suspects, verbose=verbose)
+        text = f"Tried in {attempt.new}, and it still happened: {changes}."
+        yield wrapped(text, width, "Past ", lead_style="bold blue")
     if history.since_last_good and incident.severity != "warning":
         text = describe_since(history.since_last_good, verbose=verbose)
         yield wrapped(text, width, "Diff ", lead_style="bold blue")
@@ -57,10 +61,9 @@ def describe_since(comparison: Comparison, *, verbose: bool = False) -> str:
 
 
 def describe_difference(difference: Difference, *, verbose: bool = False) -> str:
-    flag, *fields = (
-        difference.name.split(".") if difference.section == "settings" else [difference.name]
-    )
-    name = f"{flag} {fields[-1]}" if fields and not verbose else difference.name
+    name = difference.name
+    if name.startswith("--") and "." in name and not verbose:
+        name = f"{name.partition('.')[0]} {name.rpartition('.')[2]}"
     old, new = difference.old, difference.new
     if old is not None and new is not None:
         old, new = (value if verbose else shorten(value, _VALUE_LENGTH) for value in (old, new))

@@ -1,6 +1,7 @@
 """Reads one incident or run back, with its history."""
 
 import json
+from itertools import pairwise, takewhile
 
 from vtrace.analyze.differences import compare
 from vtrace.model.diagnosis import Diagnosis, Input
@@ -10,6 +11,8 @@ from vtrace.store.database import Row, Store
 from vtrace.store.status import LATEST_FIRST, side_of, stored_incident
 
 _ENDINGS_KEPT = 3
+_ATTEMPTS_KEPT = 5
+_RUNS_LOOKED_BACK = 20
 
 
 def brief_history(row: Row) -> History:
@@ -44,6 +47,7 @@ def history_of(
     )
     history.endings = endings_of(store, incident_id)
     if run_ids:
+        history.tried = _tried(store, row, run_ids[-1])
         history.since_last_good = _since_last_good(store, row, run_ids[-1])
     return history
 
@@ -67,6 +71,26 @@ def endings_of(store: Store, incident_id: int) -> list[Ending]:
         for time, model, changes in passes
     ]
     return sorted(endings, key=lambda ending: ending.time, reverse=True)
+
+
+def _tried(store: Store, row: Row, run_id: int) -> list[Comparison]:
+    """What was changed between the model's runs that had it, since one last got past it."""
+    earlier = store.rows(
+        """SELECT o.run_id, o.passed_by FROM occurrences AS this JOIN occurrences AS o
+        ON o.incident_id = this.incident_id AND o.model = this.model AND o.seen_at <= this.seen_at
+        WHERE this.incident_id = ? AND this.key = ? AND o.id != this.id
+        ORDER BY o.seen_at DESC, o.id DESC LIMIT ?""",
+        row["id"],
+        f"r{run_id}",
+        _RUNS_LOOKED_BACK,
+    )
+    streak = [o["run_id"] for o in takewhile(lambda o: not o["passed_by"], earlier)]
+    if not streak:
+        return []
+    incident = stored_incident(store, row)
+    sides = [side_of(store, each) for each in (run_id, *streak)]
+    attempts = (compare(old, new, incident) for new, old in pairwise(sides))
+    return [attempt for attempt in attempts if attempt.suspects][:_ATTEMPTS_KEPT]
 
 
 def last_good_run(store: Store, run_id: int, incident_id: int | None = None) -> int | None:
