@@ -1,23 +1,31 @@
 """Values that one line gave away, to be masked wherever else they appear."""
 
+import json
 import re
 from collections.abc import Iterator
 from urllib.parse import quote, unquote
 
-from vtrace.redact.rule import Kind, compiled
+from vtrace.redact.rule import PLACEHOLDER_PREFIX, Kind, Span, compiled
 
-# Keys are often as weak as this, and masking such a word everywhere would ruin the log.
+# Keys, accounts and hosts often have such a name, and masking it everywhere would ruin the log.
 _COMMON_WORDS = (
-    " admin auto cache config cuda data default dummy engine error example inference llama local"
-    " localhost main model models none nvidia openai password python qwen root secret serve server"
-    " test token torch user vllm worker "
+    " admin api app auto bin cache checkpoints config container cuda data default dev docker dummy"
+    " engine error example gemma gpu head host huggingface inference kernel lib llama llm local"
+    " localhost logs main master memory meta mistral model models node none nvidia openai output"
+    " password project projects public python pytorch qwen ray root runner secret serve server"
+    " service share shared site-packages src test tmp token torch triton unknown user users venv"
+    " vllm weights work worker workspace "
 )
-_SHORTEST = 4
+_SHORTEST = 3
 # A secret of this length is no accident, even inside a longer word.
 _UNMISTAKABLE = 10
 # Each of these costs a search of the text. Later values are looked up by their longest word.
 _SEARCHED = 64
 _WORD = r"[A-Za-z0-9]+"
+_IN_PACKAGE = r"(?:site|dist)-packages/[\w./-]*\Z"
+# Where a title, or pydantic, has cut a text short.
+_CUT = r"…|\.\.\."
+_SHORTEST_PIECE = 5
 
 
 def is_common_word(value: str) -> bool:
@@ -27,25 +35,25 @@ def is_common_word(value: str) -> bool:
 class KnownValues:
     def __init__(self) -> None:
         self._kinds: dict[str, Kind] = {}
+        self._originals: dict[str, str] = {}
         self._searched: list[str] = []
         self._by_word: dict[str, list[str]] = {}
 
     def add(self, kind: Kind, value: str) -> None:
-        if value in self._kinds or len(value) < _SHORTEST or is_common_word(value):
-            return
-        if value.isdigit() and len(value) < 6:
-            return
-        spellings = [value]
-        if kind == "secret":
-            spellings += [quote(value, safe="", errors="replace"), unquote(value)]
-        for spelling in dict.fromkeys(spellings):
+        for spelling in _spellings(kind, value):
+            if spelling in self._kinds or not _is_distinctive(spelling):
+                continue
             self._kinds[spelling] = kind
+            self._originals[spelling] = value
             if len(self._searched) < _SEARCHED:
                 self._searched.append(spelling)
             elif words := compiled(_WORD).findall(spelling):
                 self._by_word.setdefault(max(words, key=len), []).append(spelling)
 
-    def find(self, text: str) -> Iterator[tuple[int, int, Kind]]:
+    def original(self, spelling: str) -> str:
+        return self._originals.get(spelling, spelling)
+
+    def find(self, text: str) -> Iterator[Span]:
         for value in self._searched:
             start = text.find(value)
             while start >= 0:
@@ -54,15 +62,59 @@ class KnownValues:
         if self._by_word:
             for word in compiled(_WORD).finditer(text):
                 yield from self._around(word)
+        if self._searched:
+            for cut in compiled(_CUT).finditer(text):
+                yield from self._pieces_at(cut)
 
-    def _around(self, word: re.Match[str]) -> Iterator[tuple[int, int, Kind]]:
+    def _around(self, word: re.Match[str]) -> Iterator[Span]:
         for value in self._by_word.get(word[0], ()):
             start = word.start() - value.index(word[0])
             if start >= 0 and word.string.startswith(value, start):
                 yield from self._at(word.string, start, value)
 
-    def _at(self, text: str, start: int, value: str) -> Iterator[tuple[int, int, Kind]]:
+    def _at(self, text: str, start: int, value: str) -> Iterator[Span]:
         kind, end = self._kinds[value], start + len(value)
-        is_glued = text[start - 1 : start].isalnum() or text[end : end + 1].isalnum()
-        if not is_glued or (kind == "secret" and len(value) >= _UNMISTAKABLE):
+        if (kind == "secret" and len(value) >= _UNMISTAKABLE) or _stands_alone(text, start, end):
             yield start, end, kind
+
+    def _pieces_at(self, cut: re.Match[str]) -> Iterator[Span]:
+        text, (start, end) = cut.string, cut.span()
+        for value in self._searched:
+            if self._kinds[value] != "secret":
+                continue
+            head, tail = value[:_SHORTEST_PIECE], value[-_SHORTEST_PIECE:]
+            first = text.find(head, max(start - len(value), 0), start)
+            if first >= 0 and value.startswith(text[first:start].rstrip()):
+                yield first, start, "secret"
+            last = text.rfind(tail, end, end + len(value))
+            if last >= 0 and value.endswith(text[end : last + len(tail)]):
+                yield end, last + len(tail), "secret"
+
+
+def _spellings(kind: Kind, value: str) -> list[str]:
+    if kind == "secret":
+        escaped = quote(value, safe="", errors="replace")
+        return [value, escaped, unquote(value), json.dumps(value)[1:-1]]
+    # A machine goes by its short name too, unless that could be any word.
+    short = value.partition(".")[0]
+    return [value, short] if kind == "host" and not short.isalpha() else [value]
+
+
+def _is_distinctive(value: str) -> bool:
+    is_small_number = value.isdigit() and len(value) < 6
+    is_masked = value.startswith(PLACEHOLDER_PREFIX)
+    return len(value) >= _SHORTEST and not (is_common_word(value) or is_small_number or is_masked)
+
+
+def _stands_alone(text: str, start: int, end: int) -> bool:
+    value, before, after = text[start:end], text[max(start - 200, 0) : start], text[end : end + 1]
+    follows_word = before[-1:].isalnum() and not before.endswith(("\\n", "\\t", "%2F"))
+    if follows_word or after.isalnum():
+        return False
+    if not value.isalpha():
+        return True
+    # A mere word may be part of a name in the code, and a very short one may be anything.
+    if len(value) == _SHORTEST:
+        return (before.endswith("/") and after in "/") or after == "@"
+    is_in_name = "_" in (before[-1:], after) and "/" not in before.rpartition(" ")[2]
+    return not is_in_name and not compiled(_IN_PACKAGE).search(before)

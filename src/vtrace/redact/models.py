@@ -20,16 +20,19 @@ _IDENTIFIERS = frozenset({"id", "fingerprint", "signature", "category", "phase",
 def mask_model(model: M, redactor: Redactor) -> M:
     """A copy with every string masked, and without the secrets that were kept for the purpose."""
     texts: dict[str, None] = {}
+    settings: list[str] = []
 
     def learn(name: str, text: str) -> str:
         if name == SECRETS_FIELD or _is_secret(name, text):
             redactor.add("secret", text)
         texts[text] = None
+        if name.startswith("--") or name.isupper():
+            settings.append(f"{name}={text}")
         return text
 
     _rewrite(model, "", learn)
     # Nearly every string is clean, and trying the rules on them all at once is much cheaper.
-    redactor.learn("\n".join(texts))
+    redactor.learn("\n".join([*texts, *settings]))
     masked = dict(zip(texts, redactor.mask_all(list(texts)), strict=True))
 
     def mask(name: str, text: str) -> str:

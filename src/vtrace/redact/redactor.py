@@ -4,13 +4,11 @@ from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Sequence
 
 from vtrace.redact.known import KnownValues
-from vtrace.redact.rule import PLACEHOLDER_PREFIX, Kind, Rule, compiled, lower
+from vtrace.redact.rule import PLACEHOLDER_PREFIX, Kind, Rule, Span, compiled, lower
 
 # Nobody needs to tell these apart, and a table of them would grow with the log.
 _UNNUMBERED: frozenset[Kind] = frozenset({"prompt", "ids"})
 _PLACEHOLDER = rf"{PLACEHOLDER_PREFIX}_([A-Z]+)(?:_(\d{{1,9}}))?"
-
-Span = tuple[int, int, Kind]
 
 
 class Redactor:
@@ -63,6 +61,7 @@ class Redactor:
         if kind in _UNNUMBERED:
             self.counts[kind] += 1
             return f"{PLACEHOLDER_PREFIX}_{label}"
+        value = self._known.original(value)
         if value not in self._placeholders:
             self.counts[kind] += 1
             self._last_number[label] += 1

@@ -7,9 +7,11 @@ from typing import Literal, NamedTuple
 
 Kind = Literal["secret", "prompt", "ids", "user", "host", "ip", "mac", "email", "gpu", "custom"]
 Range = tuple[int, int]
+Span = tuple[int, int, Kind]
 
 # One word, so that it is at home in a path, a URL, JSON and a shell command alike.
 PLACEHOLDER_PREFIX = "REDACTED"
+WORD_START = r"(?<![\w.-])"
 
 
 class Rule(NamedTuple):
@@ -21,7 +23,7 @@ class Rule(NamedTuple):
 
     kind: Kind
     triggers: tuple[str, ...]
-    pattern: str
+    pattern: str | re.Pattern[str]
     pick: Callable[[re.Match[str]], Iterable[Range]] | None = None
     spreads: bool = False
     multiline: bool = False
@@ -39,9 +41,9 @@ class Rule(NamedTuple):
 
 
 @cache
-def compiled(pattern: str) -> re.Pattern[str]:
+def compiled(pattern: str | re.Pattern[str]) -> re.Pattern[str]:
     """Most diagnoses trigger few rules, and compiling them all takes longer than masking."""
-    return re.compile(pattern, re.ASCII | re.MULTILINE)
+    return re.compile(pattern, re.ASCII | re.MULTILINE) if isinstance(pattern, str) else pattern
 
 
 def lower(text: str) -> str:

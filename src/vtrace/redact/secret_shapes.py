@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from vtrace.redact.rule import Range, Rule, compiled
 from vtrace.redact.secret_names import is_stand_in, looks_random
 
-# A token starts a word, or follows an escape such as \n or %3D.
-_START = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=%[0-9A-F]{2}))"
+# A token starts a word, or follows an escape such as \n or %3D, or what is left of a colour.
+_START = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=%[0-9A-F]{2})|(?<=[\d;\[]\dm))"
 
 # The prefixes that issuers publish, and what follows them.
 _SHAPES = {
@@ -61,6 +61,24 @@ def _url_credentials(match: re.Match[str]) -> Iterator[Range]:
         yield match.end("value") - len(password), match.end("value")
 
 
+def _if_random(match: re.Match[str]) -> Iterator[Range]:
+    """Names in code change between capitals, small letters and digits far less often."""
+    run = match["value"]
+    classes = compiled(r"[A-Z][a-z]{2,}|[a-z]+|[A-Z]+|\d+").findall(run)
+    is_mixed = not (run.islower() or run.isupper() or run.isalpha() or run.isdigit())
+    has_words = compiled(r"(?:[a-z]{5}.*){3}|^(?:Z[NLTS\d]|\d+[a-z]{4})").search(run)
+    if is_mixed and not has_words and len(classes) > 0.4 * len(run):
+        around = compiled(r"[\w+/=-]*").match(match.string, match.end())
+        word = match.string[max(match.start() - 400, 0) : match.start()].rpartition(" ")[2]
+        if (
+            around
+            and "_Z" not in word
+            and not compiled(r"/\.?(?:cache|triton|torchi)").search(word)
+        ):
+            head = compiled(r"[A-Za-z0-9+_-]*\Z").search(word)
+            yield match.start() - len(head[0] if head else ""), around.end()
+
+
 def _key_material(match: re.Match[str]) -> Iterator[Range]:
     """Line by line, so that each keeps its number and its prefix."""
     line_of_key = compiled(
@@ -74,6 +92,7 @@ def _key_material(match: re.Match[str]) -> Iterator[Range]:
 
 RULES = [
     *(_shape(prefixes, rest) for prefixes, rest in _SHAPES.items()),
+    Rule("secret", (), r"(?P<value>[A-Za-z0-9]{24,})", _if_random),
     Rule("secret", ("q~",), r"(?<![\w~.])(?P<value>[\w~.]{3}\dQ~[\w~.-]{31,34})", spreads=True),
     Rule("secret", (".atlasv1.",), r"\b(?P<value>\w{14}\.atlasv1\.[\w=-]{60,})", spreads=True),
     Rule(

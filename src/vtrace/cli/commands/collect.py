@@ -1,0 +1,75 @@
+import json
+import shlex
+import sys
+import time
+from pathlib import Path
+
+import click
+
+from vtrace.app.collect import Bundle, collect
+from vtrace.app.output import output_file
+from vtrace.app.probes import PROBES, TIME_LIMIT_SECONDS
+from vtrace.cli.options import format_option
+from vtrace.cli.sharing import (
+    no_redact_option,
+    output_option,
+    redact_option,
+    redactor_for,
+    tell,
+    tell_masked,
+)
+from vtrace.render.text import printable
+
+
+@click.command("collect")
+@click.argument("logs", nargs=-1, metavar="[LOG]...")
+@output_option
+@click.option("--logs-only", is_flag=True, help="Ask nothing of this machine.")
+@click.option(
+    "--timeout",
+    type=click.FloatRange(0, 3600, min_open=True),
+    default=TIME_LIMIT_SECONDS,
+    show_default=True,
+    metavar="SECONDS",
+    help="Skip a tool that takes longer.",
+)
+@redact_option
+@no_redact_option
+@format_option
+def command(
+    logs: tuple[str, ...],
+    output: Path | None,
+    logs_only: bool,
+    timeout: float,
+    patterns: tuple[str, ...],
+    no_redact: bool,
+    output_format: str,
+) -> None:
+    """Bundle logs with nvidia-smi, dmesg, versions and limits, masked, as a tar.gz.
+
+    Run it where the server runs: in its container, with its Python on PATH. With `--output -`
+    the bundle goes to standard output.
+    """
+    if logs_only and not logs:
+        raise click.UsageError("--logs-only needs a log")
+    redactor = redactor_for(patterns, no_redact)
+    probes = () if logs_only else PROBES
+    output = output or Path(time.strftime("vtrace-%Y%m%d-%H%M%S.tar.gz"))
+    if str(output) == "-":
+        if sys.stdout.isatty():
+            raise click.UsageError("a bundle is binary; redirect it to a file")
+        bundle = collect(sys.stdout.buffer, logs, probes, redactor, timeout)
+    else:
+        with output_file(output, logs) as file:
+            bundle = collect(file, logs, probes, redactor, timeout)
+        click.echo(_describe(bundle, output, output_format))
+    for name, reason in bundle.skipped.items():
+        tell(f"Skipped {name}: {reason}")
+    tell_masked(redactor)
+
+
+def _describe(bundle: Bundle, path: Path, output_format: str) -> str:
+    if output_format == "json":
+        return json.dumps({"path": str(path)} | bundle.model_dump(), indent=2)
+    lines = [f"Wrote {path}", *(f"  {name}" for name in bundle.files)]
+    return printable("\n".join([*lines, f"Read it with: vtrace diagnose {shlex.quote(str(path))}"]))

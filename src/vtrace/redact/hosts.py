@@ -1,0 +1,118 @@
+"""Host names, by where programs print them and by their domains."""
+
+import re
+from collections.abc import Iterator
+
+from vtrace.redact.known import is_common_word
+from vtrace.redact.literals import OPENING_QUOTE
+from vtrace.redact.rule import WORD_START, Range, Rule, compiled
+from vtrace.redact.secret_names import is_stand_in
+
+_HOST = r"(?P<value>(?![\d.]+(?![\w-]))[A-Za-z0-9](?:[\w.-]{0,251}[A-Za-z0-9])?)"
+_QUOTE = rf"(?:{OPENING_QUOTE})?"
+_SETTING = (
+    r"(?i:host(?:[_ -]?name)?|node(?:_?name|_?list)|pod_?name|addr(?:ess)?|[_-]ip|endpoint"
+    r"|server_name|computername)"
+)
+_MONTH = "(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)"
+_SYSLOG_TIME = rf"(?:{_MONTH} [ \d]\d |\d{{4}}-\d\d-\d\d[T ])\d\d:\d\d:\d\d[\d.:+Z-]*"
+# A maintainer needs to see which of these refused, and they say nothing about the user.
+_PUBLIC = (
+    r"(?:[\w-]+\.)*(?:huggingface\.co|hf\.co|hf-mirror\.com|modelscope\.(?:cn|ai)|github\.com"
+    r"|githubusercontent\.com|github\.io|ghcr\.io|docker\.(?:io|com)|quay\.io|nvcr\.io|vllm\.ai"
+    r"|pytorch\.org|nvidia\.com|amd\.com|intel\.com|ray\.io|python\.org|pypi\.org|pydantic\.dev"
+    r"|pythonhosted\.org|flashinfer\.ai|readthedocs\.io|kubernetes\.io|k8s\.io|wandb\.ai|arxiv\.org"
+    r"|microsoft\.com|openai\.com|mistral\.ai|lmcache\.ai|numpy\.org|llvm\.org|gnu\.org|w3\.org"
+    r"|tensorflow\.org|json-schema\.org|mozilla\.org|anaconda\.(?:org|com)|astral\.sh|pypa\.io"
+    r"|kernel\.org|ubuntu\.com|debian\.org|openaipublic\.blob\.core\.windows\.net)"
+    r"|(?:s3|storage)\.(?:[\w-]+\.)?(?:amazonaws|googleapis)\.com|localhost(?:\.localdomain)?"
+)
+_ALWAYS_DOMAINS = "com|org|edu|gov|mil|lan|corp|localdomain|intranet|svc|cluster\\.local"
+# These also end the names of modules and attributes: threading.local, scipy.io.
+_MAYBE_DOMAINS = (
+    "net|io|ai|co|dev|cloud|local|internal|cluster|home|example|test"
+    "|de|uk|fr|cn|jp|kr|ch|nl|se|fi|ca|au|ru|eu|us|it|es|br|sg|tw|hk"
+)
+
+
+def _private(match: re.Match[str]) -> Iterator[Range]:
+    host = match["value"]
+    if not (compiled(_PUBLIC).fullmatch(host.lower()) or is_common_word(host) or is_stand_in(host)):
+        yield match.span("value")
+
+
+def _unless_a_word(match: re.Match[str]) -> Iterator[Range]:
+    """Where prose or code could stand too, a host has a digit or a hyphen, or quotes."""
+    host = match["value"]
+    is_quoted = match.string[match.start("value") - 1] in "'\""
+    is_number = compiled(r"0x\w+|[\d.]+[A-Za-z]{0,3}|(?:cuda|gpu|rank|ipv|tp|pp|dp)-?\d").fullmatch
+    if (is_quoted or compiled(r"[\d-]").search(host)) and not is_number(host.lower()):
+        yield from _private(match)
+
+
+def _setting(match: re.Match[str]) -> Iterator[Range]:
+    is_sure = compiled(r"[A-Z_]+=|(?i:\w*name['\"]? *[:=]|host +:)").match(match[0])
+    is_code = match["value"].startswith(("self.", "socket.", "args.", "host", "os."))
+    yield from _private(match) if is_sure and not is_code else _unless_a_word(match)
+
+
+def _in_domain(match: re.Match[str]) -> Iterator[Range]:
+    labels = match["value"].split(".")
+    is_module = labels[0] in ("self", "torch", "vllm", "ray", "model", "transformers", "numpy")
+    is_plain = len(labels) < 3 and not compiled(r"-|\d\.").search(match["value"])
+    if match["sure"] or not (is_module or is_plain):
+        yield from _private(match)
+
+
+def _host(triggers: tuple[str, ...], pattern: str) -> Rule:
+    return Rule("host", triggers, pattern, _private, spreads=True)
+
+
+RULES = [
+    _host(
+        ("://",),
+        rf"(?<!ipc)(?<!file)(?<!unix)(?<!inproc)(?<!hf)://(?:[^\s/'\"]{{1,512}}@)?+{_HOST}",
+    ),
+    _host(("nccl",), rf"{WORD_START}{_HOST}:\d+:\d+ \[\d+\] "),
+    _host(("]: ", " kernel: "), rf"^{_SYSLOG_TIME} {_HOST} (?:[\w.@/-]+\[\d+\]|kernel): "),
+    _host(("srun: ",), rf"srun: (?:error: )?{_HOST}: tasks? \d"),
+    _host(("slurmstepd",), rf"(?:\*\*\* (?:STEP|JOB) \S+ ON |slurmstepd-){_HOST}"),
+    _host(("[pod/",), rf"\[pod/{_HOST}/"),
+    _host(("linux ",), rf"\bLinux {_HOST} \d+\.\d+\.\d+\S* #"),
+    _host(("@",), rf"(?<![^\s\[(])[a-z_][\w.-]{{0,31}}@{_HOST}(?::[~/]| [~/\w]\S{{0,80}}\][$#])"),
+    _host(("ip-", "ec2-"), r"\b(?P<value>(?:ip|ec2)(?:-\d{1,3}){4})\b"),
+    _host(("node:",), rf"^Node: +{_HOST}/"),
+    Rule(
+        "host",
+        ("host", "node", "pod", "addr", "_ip", "-ip", "endpoint", "server_name", "computername"),
+        rf"(?P<name>{_SETTING}){_QUOTE}(?: {{0,12}}[=:] {{0,12}}|{_QUOTE}, (?=['\"])| )"
+        rf"{_QUOTE}{_HOST}(?![\w(]|://)(?!{OPENING_QUOTE}[:=])",
+        _setting,
+        spreads=True,
+    ),
+    Rule(
+        "host",
+        ("node ", "pod ", "connect", "resolve", "rank "),
+        rf"\b(?:[Nn]ode|[Pp]od|[Cc]onnect\w{{0,3}} to|resolve|rank \d+ on) [(\[]?{_QUOTE}{_HOST}"
+        r"(?![\w(]|://)",
+        _unless_a_word,
+        spreads=True,
+    ),
+    # With a port, or with the pid that Open MPI and UCX print.
+    Rule(
+        "host",
+        (),
+        r"(?<![^\s'\"=(\[])(?P<value>[a-z][a-z0-9-]{1,62}+)"
+        r"(?:\]?:\d{4,5}(?![\w.-])|:\d+(?::\d+ *)?\]|<\d{4,5}>)",
+        _unless_a_word,
+        spreads=True,
+    ),
+    Rule(
+        "host",
+        tuple(f".{name}" for name in f"{_ALWAYS_DOMAINS}|{_MAYBE_DOMAINS}".split("|")),
+        r"(?<![\w./\\-])(?P<value>(?:[A-Za-z0-9-]{1,63}+\.){1,8}"
+        rf"(?:(?P<sure>{_ALWAYS_DOMAINS})|{_MAYBE_DOMAINS}))(?![\w(=-]|\.\w)",
+        _in_domain,
+        spreads=True,
+    ),
+]

@@ -1,0 +1,68 @@
+"""Who ran it: user names and e-mail addresses."""
+
+import re
+from collections.abc import Iterator
+
+from vtrace.redact.known import is_common_word
+from vtrace.redact.literals import OPENING_QUOTE
+from vtrace.redact.rule import WORD_START, Range, Rule, compiled
+from vtrace.redact.secret_names import is_stand_in
+
+# A name may be in any script.
+_NAME = r"(?P<value>[^\s!-/:-@\[-^`{-~…](?:[^\s!-,/:-?\[-^`{-~…]{0,62}[^\s!-/:-@\[-^`{-~…])?)"
+# Large sites group their homes: /home/users/a/alice.
+_GROUPS = r"(?:(?:\w?users|homes?|people|staff|students?|[a-z]|\d{1,5})/){0,3}"
+# These are shared with data sets, models and software as often as not.
+_MAYBE_HOMES = r"(?<![\w.-])/(?:scratch|work|media|run/media|nfs|lustre|gpfs|fsx|raid)\d?/"
+_NO_USER = (
+    r"(?i).*(?:conda|env|cache|model|data|hugging|vllm|torch|cuda|llm|\.\w{1,4}$|[-_]?\d{3,}).*"
+)
+
+
+def _unless_generic(match: re.Match[str]) -> Iterator[Range]:
+    name = match["value"]
+    if not (is_common_word(name) or is_stand_in(name) or "conda" in name):
+        yield match.span("value")
+
+
+def _if_like_a_name(match: re.Match[str]) -> Iterator[Range]:
+    if match["value"].islower() and not compiled(_NO_USER).fullmatch(match["value"]):
+        yield from _unless_generic(match)
+
+
+def _user(triggers: tuple[str, ...], pattern: str) -> Rule:
+    return Rule("user", triggers, pattern, _unless_generic, spreads=True)
+
+
+RULES = [
+    _user(
+        ("/home", "/user", "/u/", "/people/", "%2fhome%2f"),
+        rf"(?:/(?:home\w{{0,4}}|[Uu]sers|u|people)/{_GROUPS}|%2Fhome%2F){_NAME}",
+    ),
+    _user(("\\users\\",), r"\\Users\\+(?P<value>[^\\/:'\"\n]{1,64}(?=\\)|[\w.-]+)"),
+    _user(("torchinductor_", "pytest-of-"), rf"/(?:torchinductor_|pytest-of-){_NAME}"),
+    _user(("~",), rf"(?<![^\s'\"=:])~(?=[a-z]){_NAME}/"),
+    _user(
+        ("user", "logname"),
+        rf"{WORD_START}(?:[A-Z_]{{0,20}}USER(?:NAME)?|LOGNAME|(?i:user_?name)|UserId|user(?==))"
+        rf"(?:{OPENING_QUOTE})?(?:=|: ?)(?:{OPENING_QUOTE})?{_NAME}(?![\w(.])",
+    ),
+    # In a URL or a shell's prompt.
+    _user(("@",), r"://(?P<value>[\w.%-]{1,64})(?::[^\s@]{0,256})?@"),
+    _user(
+        ("@",),
+        r"(?<![^\s\[(])(?P<value>[a-z_][\w.-]{0,31})@[\w-]{1,63}(?::[~/]| [~/\w]\S{0,80}\][$#])",
+    ),
+    Rule(
+        "user",
+        ("/scratch", "/work", "/media", "/nfs", "/lustre", "/gpfs", "/fsx", "/raid"),
+        rf"{_MAYBE_HOMES}{_GROUPS}{_NAME}/",
+        _if_like_a_name,
+    ),
+    Rule(
+        "email",
+        ("@", "%40"),
+        r"(?:(?<=\\n)|(?<![\w.+\\-]))(?<!://)(?!git@)(?P<value>[\w.+-]{1,64}+(?:@|%40)"
+        r"(?:[A-Za-z0-9-]{1,63}\.){1,8}(?!service\b|slice\b|scope\b|plt\b|so\b)[A-Za-z]{2,24})\b",
+    ),
+]

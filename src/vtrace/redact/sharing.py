@@ -1,0 +1,57 @@
+"""The redactor for whatever leaves the machine."""
+
+import contextlib
+import getpass
+import platform
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+
+from vtrace.model.errors import VtraceError
+from vtrace.redact import STORAGE_RULES, addresses, hosts, people
+from vtrace.redact.redactor import Redactor
+from vtrace.redact.rule import Kind, Range, Rule, compiled
+
+SHARING_RULES = (*STORAGE_RULES, *people.RULES, *hosts.RULES, *addresses.RULES)
+_NOUNS: dict[Kind, tuple[str, str]] = {
+    "secret": ("key or token", "keys or tokens"),
+    "prompt": ("prompt or completion", "prompts or completions"),
+    "ids": ("list of token ids", "lists of token ids"),
+    "user": ("user name", "user names"),
+    "host": ("host name", "host names"),
+    "ip": ("IP address", "IP addresses"),
+    "mac": ("MAC address", "MAC addresses"),
+    "email": ("e-mail address", "e-mail addresses"),
+    "gpu": ("GPU serial or UUID", "GPU serials or UUIDs"),
+    "custom": ("match of --redact", "matches of --redact"),
+}
+
+
+def sharing_redactor(patterns: Iterable[str] = ()) -> Redactor:
+    """Masks every kind, and whatever the user's own regular expressions match."""
+    redactor = Redactor([*SHARING_RULES, *map(_custom_rule, patterns)])
+    # A log is most often shared from the machine and the account that wrote it.
+    redactor.add("host", platform.node())
+    with contextlib.suppress(OSError, KeyError):
+        redactor.add("user", getpass.getuser())
+    return redactor
+
+
+def describe_masked(counts: Counter[Kind]) -> str:
+    """Such as "2 keys or tokens, 1 user name"; empty when nothing was masked."""
+    return ", ".join(
+        f"{counts[kind]:,} {nouns[counts[kind] != 1]}"
+        for kind, nouns in _NOUNS.items()
+        if counts[kind]
+    )
+
+
+def _custom_rule(pattern: str) -> Rule:
+    try:
+        return Rule("custom", (), re.compile(pattern, re.MULTILINE), _line_by_line)
+    except (re.error, OverflowError, RecursionError) as error:
+        raise VtraceError(f"--redact {pattern}: not a regular expression: {error}") from None
+
+
+def _line_by_line(match: re.Match[str]) -> Iterator[Range]:
+    return (line.span() for line in compiled(r"[^\r\n]+").finditer(match.string, *match.span()))
