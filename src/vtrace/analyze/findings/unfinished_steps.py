@@ -1,0 +1,52 @@
+"""Steps that announced their start, after which the log shows no progress.
+
+The lines come from `log.clues`, so the signature that claims a finding names them in `context`.
+"""
+
+import re
+
+from vtrace.model.records import Entry, Finding, RunLog
+
+_NCCL_START = "vLLM is using nccl"
+# What vLLM prints once NCCL's first exchange has worked.
+_NCCL_DONE = (" is assigned as ", "Custom allreduce is disabled", "vLLM message queue")
+_BUILD_LINES = ("oading JIT ops: ", " build [module_")
+_BUILD = re.compile(
+    r"(?:(?P<ended>Finished loading JIT ops: |(?:finish|failed jit) build \[)"
+    r"|Loading JIT ops: |start build \[)(?P<module>\w+)"
+)
+
+
+def find(log: RunLog) -> list[Finding]:
+    return [*_unfinished_nccl_start(log), *_unfinished_build(log)]
+
+
+def _unfinished_nccl_start(log: RunLog) -> list[Finding]:
+    started = _lines(log, _NCCL_START)
+    if not started:
+        return []
+    progress = max([log.progress_line, *(entry.number for entry in _lines(log, *_NCCL_DONE))])
+    if progress > started[-1].number:
+        return []
+    return [Finding("nccl-init-unfinished", log.cite(started[-1]))]
+
+
+def _unfinished_build(log: RunLog) -> list[Finding]:
+    building: dict[str, Entry] = {}
+    for entry in _lines(log, *_BUILD_LINES):
+        if step := _BUILD.search(entry.text):
+            if step["ended"]:
+                building.pop(step["module"], None)
+            else:
+                building[step["module"]] = entry
+    unfinished = [
+        Finding("jit-build-unfinished", log.cite(entry), {"module": module})
+        for module, entry in building.items()
+        if entry.number > log.progress_line
+    ]
+    return unfinished[-1:]
+
+
+def _lines(log: RunLog, *literals: str) -> list[Entry]:
+    entries = (entry for literal in literals for entry in log.clues.get(literal, []))
+    return sorted(entries, key=lambda entry: entry.number)
