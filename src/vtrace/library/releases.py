@@ -1,7 +1,7 @@
 """The value that a flag or variable has in a run, its release's default included."""
 
 from vtrace.model.run import Run
-from vtrace.parse.launch.arguments import MODEL, json_object, text_of
+from vtrace.parse.launch.arguments import MODEL, field_of, text_of
 from vtrace.upstream.table import Release, release_for
 
 UTILIZATION = "--gpu-memory-utilization"
@@ -25,20 +25,13 @@ def in_effect(run: Run, name: str) -> str | None:
         return run.settings[name]
     flag, *path = name.split(".")
     if path:
-        return _field(run.settings.get(flag), path)
+        return field_of(run.settings.get(flag), path)
     return _default(run, name) if knows_every_flag(run) else None
 
 
 def knows_every_flag(run: Run) -> bool:
     """Whether a flag that the launch lacks was really not given."""
     return run.launch.complete and "--config" not in run.launch.flags
-
-
-def _field(text: str | None, path: list[str]) -> str | None:
-    value: object = json_object(text)
-    for key in path:
-        value = value.get(key) if isinstance(value, dict) else None
-    return None if value is None else text_of(value)
 
 
 def _default(run: Run, flag: str) -> str | None:

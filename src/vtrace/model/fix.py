@@ -3,6 +3,7 @@ from typing import Literal
 from pydantic import Field
 
 from vtrace.model.base import Model
+from vtrace.model.launch import Launch
 
 Action = Literal["set", "remove", "lower", "raise"]
 Proof = Literal["live", "thread", "inferred"]
@@ -24,3 +25,7 @@ class Fix(Model):
     cost: str | None = None
     warning: str | None = None
     proof: Proof = "inferred"
+    # Why there are changes but no command.
+    note: str | None = None
+    # The launch with the changes made, when it is known whole.
+    launch: Launch | None = None

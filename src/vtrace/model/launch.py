@@ -13,6 +13,8 @@ class Launch(Model):
     env: dict[str, str] = Field(default_factory=dict)
     # Whether every argument is known, so that the command can be given whole.
     complete: bool = False
+    # Whether a variable that `env` lacks was really not set.
+    env_complete: bool = False
     command: str | None = None
     # The command's words, in the user's spelling where that is known: `vllm serve`, then the rest.
     program: list[str] = Field(default_factory=list)

@@ -1,32 +1,55 @@
 """A fix, for the terminal."""
 
+import re
 from collections.abc import Iterator
 
 from rich.text import Text
 
 from vtrace.model.fix import Change, Fix
+from vtrace.parse.launch.editing import arguments_of, flag_of
+from vtrace.parse.launch.writing import python_value, quote
 from vtrace.render.layout import wrapped
-from vtrace.render.text import printable
+from vtrace.render.text import printable, shorten
 
 PROOFS = {"live": "proven on a live vLLM", "thread": "confirmed upstream", "inferred": "inferred"}
 _INDENT = "     "
+_OLD_VALUE_LENGTH = 60
 
 
 def describe_change(change: Change) -> str:
-    was = f" (was {change.old})" if change.old is not None else ""
+    """The change as it is typed, and the value that it replaces."""
+    is_switch = change.old in ("true", "false")
+    was = "" if change.old is None or is_switch else shorten(change.old, _OLD_VALUE_LENGTH)
+    typed = _as_typed(change)
+    if typed is None:
+        verb = "remove" if change.new == "false" else change.action
+        return f"{verb} {change.name}" + (f" (now {was})" if was else "")
+    return typed + (f" (was {was})" if was else "")
+
+
+def _as_typed(change: Change) -> str | None:
     if change.new is None:
-        return f"{change.action} {change.name}{was}"
-    return f"{change.name}{' ' if change.kind == 'flag' else '='}{change.new}{was}"
+        return None
+    placeholders = re.findall(r"^\$([A-Z_0-9]+)$", change.new)
+    if change.kind == "env":
+        return f"{change.name}={quote(change.new, placeholders)}"
+    if change.kind == "kwarg":
+        return f"{change.name}={python_value(flag_of(change), change.new, placeholders)}"
+    words = [word for argument in arguments_of(change, None) for word in argument.words]
+    return " ".join(quote(word, placeholders) for word in words) or None
 
 
 def fix_lines(fix: Fix, label: str, width: int, *, verbose: bool) -> Iterator[Text]:
-    cost = f" Costs: {fix.cost}." if fix.cost else ""
+    is_first = label == "Fix"
+    cost = f" Costs {fix.cost}." if fix.cost else ""
     headline = f"{fix.summary.rstrip('.')}.{cost} ({PROOFS[fix.proof]})"
     yield wrapped(headline, width, label.ljust(len(_INDENT)), lead_style="bold green")
     for change in fix.changes:
-        working = f": {change.working}" if change.working and verbose else ""
+        working = f": {change.working}" if change.working and (verbose or is_first) else ""
         yield wrapped(describe_change(change) + working, width, _INDENT, style="green")
     if fix.command:
         yield Text(_INDENT + printable(fix.command), style="bold")
+    elif fix.note and is_first:
+        yield wrapped(fix.note, width, _INDENT, style="dim")
     if fix.warning:
         yield wrapped(fix.warning, width, _INDENT, style="yellow")

@@ -26,6 +26,8 @@ class Release:
     def has(self, name: str, section: Section | None = None) -> bool | None:
         """None when the table cannot tell, as for a plugin's flag or torch's variables."""
         section = section or _section_of(name)
+        if section == "fields" and not self._has_fields(flag := name.partition(".")[0]):
+            return self.has(flag)
         if name not in _table()[section]:
             return None
         present = {_entry(section, name, sample) is not None for sample in self.samples}
@@ -54,6 +56,10 @@ class Release:
 
     def is_since(self, version: str) -> bool:
         return number_of(self.samples[0]) >= number_of(version)
+
+    def _has_fields(self, flag: str) -> bool:
+        """Whether the table lists this JSON flag's fields. Some flags take any object."""
+        return any(field.startswith(f"{flag}.") for field in self.names("fields"))
 
 
 def number_of(version: str | None) -> Number:

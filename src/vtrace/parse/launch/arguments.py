@@ -144,6 +144,13 @@ def json_object(text: str | None) -> dict[str, Any]:
     return data if isinstance(data, dict) else {}
 
 
+def field_of(text: str | None, path: list[str]) -> str | None:
+    value: object = json_object(text)
+    for key in path:
+        value = value.get(key) if isinstance(value, dict) else None
+    return None if value is None else text_of(value)
+
+
 def nested(path: list[str], value: Any) -> Any:
     for key in reversed(path):
         value = {key: value}

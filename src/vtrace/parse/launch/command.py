@@ -16,7 +16,7 @@ SERVE = ("vllm", "serve")
 _ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)=(.*)", re.DOTALL | re.ASCII)
 _SERVER_MODULE = re.compile(r"vllm\.entrypoints\.[\w.]*(?:api_server|main)")
 _SERVER_IMAGE = re.compile(r"[\w.:/-]*/vllm-openai[\w.:@-]*")
-_RELEVANT_VARIABLE = re.compile(
+RELEVANT_VARIABLE = re.compile(
     r"(?!.*_VERSION$)(?:VLLM|NCCL|GLOO|PYTORCH|TORCH|TORCHINDUCTOR|TRITON|FLASHINFER|CUDA|HIP|ROCR"
     r"|HSA|RAY|HF|TRANSFORMERS|OMP|UCX|LMCACHE)_\w+|VLLM_FLASH_ATTN_VERSION|CC|CXX|MAX_JOBS",
     re.ASCII,
@@ -52,8 +52,9 @@ def apply_command(run: Run, argv: list[str], env: Mapping[str, str] | None = Non
 
     Of `env`, the environment that the command inherits, only what concerns vLLM is kept.
     """
-    inherited = {n: v for n, v in (env or {}).items() if _RELEVANT_VARIABLE.fullmatch(n)}
+    inherited = {n: v for n, v in (env or {}).items() if RELEVANT_VARIABLE.fullmatch(n)}
     if launch := _launch_from(argv, inherited, run.vllm_version):
+        launch.env_complete = env is not None and container_options_at(launch.program) is None
         adopt(run, launch)
         return
     # A script that starts vLLM: its arguments are not vLLM's, but its variables are.

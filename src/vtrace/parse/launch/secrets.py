@@ -13,6 +13,7 @@ _SECRET_NAME = re.compile(
 )
 _NAME_FOR_FLAG = {"--api-key": "VLLM_API_KEY"}
 _MASKED_BY_VLLM = ("***", '["***"]')
+_NO_SECRETS = ("", "true", "false", "0", "1")
 _IS_VARIABLE = re.compile(r"\$(\w+)|\$\{(\w+)\}")
 _QUOTED_PAIR = re.compile(
     r"""(["'])([\w.-]{1,80})\1\s*:\s*(\[?\s*["'])((?:[^"'\\]|\\.)++)(?=["'])"""
@@ -30,11 +31,12 @@ class Secrets:
         self._names: dict[tuple[str, str], str] = {}
 
     def argument(self, argument: Argument) -> Argument:
-        name = _NAME_FOR_FLAG.get(argument.flag, argument.flag.rpartition(".")[2])
-        return replace(argument, values=tuple(self.value(name, v) for v in argument.values))
+        values = tuple(self.value(argument.flag, value) for value in argument.values)
+        return replace(argument, values=values)
 
     def value(self, name: str, value: str) -> str:
-        is_secret = _SECRET_NAME.search(name) and value not in ("", "true", "True")
+        name = _NAME_FOR_FLAG.get(name, name.rpartition(".")[2])
+        is_secret = _SECRET_NAME.search(name) and value.lower() not in _NO_SECRETS
         if is_secret or value in _MASKED_BY_VLLM:
             return value if self._is_placeholder(value) else f"${self._variable(name, value)}"
         return self.within(value)

@@ -1,0 +1,1 @@
+"""The steps from a signature's changes to a corrected launch. analyze/fixes.py joins them."""

@@ -1,0 +1,133 @@
+"""A fix as the YAML that its user edits: a pod's container, a Compose service, a --config file."""
+
+import textwrap
+from collections.abc import Callable
+from typing import Any, Literal, get_args
+
+from vtrace.model.diagnosis import Diagnosis
+from vtrace.model.errors import VtraceError
+from vtrace.model.fix import Fix
+from vtrace.model.launch import Launch
+from vtrace.parse.launch.arguments import MODEL, data_of, group
+from vtrace.parse.launch.editing import corrected, flag_of
+from vtrace.parse.launch.writing import quote, split_placeholders
+from vtrace.render.text import printable
+from vtrace.upstream.table import release_for
+
+Form = Literal["kubernetes", "compose", "config"]
+FORMS: tuple[Form, ...] = get_args(Form)
+_COMMENT_WIDTH = 98
+
+
+def fix_as(diagnosis: Diagnosis, form: Form) -> str:
+    """The first incident's first fix that changes a setting. Raises VtraceError if it has none."""
+    if not diagnosis.incidents:
+        raise VtraceError(f"no failure was found, so there is no fix to print as {form}")
+    incident = diagnosis.incidents[0]
+    fix = next((fix for fix in incident.fixes if fix.changes), None)
+    if fix is None:
+        raise VtraceError(f"no flag or variable mends this ({incident.title}); run without --as")
+    runs = [diagnosis.runs[index] for index in incident.runs if index < len(diagnosis.runs)]
+    version = runs[-1].vllm_version if runs else None
+    launch = fix.launch or _changes_alone(fix, version)
+    document, remarks = _WRITERS[form](launch, version)
+    comments = [f"{incident.title}. {fix.summary.rstrip('.')}.", *_caveats(fix), *remarks]
+    lines = (line for text in comments for line in textwrap.wrap(printable(text), _COMMENT_WIDTH))
+    return "".join(f"# {' '.join(line.split())}\n" for line in lines) + _yaml(document)
+
+
+def _changes_alone(fix: Fix, version: str | None) -> Launch:
+    changes = [change for change in fix.changes if change.new is not None]
+    secrets = [c.new[1:] for c in changes if c.new and c.new[:1] == "$" and c.new[1:].isidentifier()]
+    return corrected(Launch(placeholders=secrets), changes, version)
+
+
+def _caveats(fix: Fix) -> list[str]:
+    caveats = [f"Costs {fix.cost}." if fix.cost else "", fix.warning or ""]
+    if fix.launch is None:
+        caveats.append("These are the changes alone: keep every other setting.")
+    for change in fix.changes:
+        is_made = fix.launch is not None and change.kind != "env"
+        if change.new is None and not is_made:
+            caveats.append(f"{change.action.capitalize()} {flag_of(change)}.")
+    return caveats
+
+
+def _rewritten(word: str, launch: Launch, reference: str) -> str:
+    """Both formats read `$$` as a plain dollar, and have their own way to name a variable."""
+    parts = enumerate(split_placeholders(word, launch.placeholders))
+    return "".join(
+        reference.format(part.strip("${}")) if index % 2 else part.replace("$", "$$")
+        for index, part in parts
+    )
+
+
+def _kubernetes(launch: Launch, version: str | None) -> tuple[dict[str, Any], list[str]]:
+    env: list[dict[str, Any]] = [
+        {"name": name, "valueFrom": {"secretKeyRef": {"name": "vllm", "key": name}}}
+        for name in launch.placeholders
+    ]
+    for name, value in launch.env.items():
+        if name not in launch.placeholders:
+            env.append({"name": name, "value": _rewritten(value, launch, "$({})")})
+    document = {
+        "command": ["vllm", "serve"] if launch.complete else [],
+        "args": [_rewritten(word, launch, "$({})") for word in _served(launch, version)],
+        "env": env,
+    }
+    remark = "Point each secretKeyRef at the Secret that holds its value."
+    return document, [remark] * bool(launch.placeholders)
+
+
+def _compose(launch: Launch, version: str | None) -> tuple[dict[str, Any], list[str]]:
+    document = {
+        "entrypoint": ["vllm", "serve"] if launch.complete else [],
+        "command": [_rewritten(word, launch, "${{{}}}") for word in _served(launch, version)],
+        "environment": {n: _rewritten(v, launch, "${{{}}}") for n, v in launch.env.items()},
+    }
+    return document, []
+
+
+def _served(launch: Launch, version: str | None) -> list[str]:
+    """The arguments for `vllm serve`, which wants the model first and without a flag."""
+    if not launch.complete:
+        return launch.arguments
+    arguments = group(launch.arguments, version)
+    model = [value for a in arguments if a.flag == MODEL for value in a.values]
+    return model + [word for a in arguments if a.flag != MODEL for word in a.words]
+
+
+def _config(launch: Launch, version: str | None) -> tuple[dict[str, Any], list[str]]:
+    release, secrets = release_for(version), launch.placeholders
+    document: dict[str, Any] = {}
+    outside = [f"{name}={quote(value, secrets)}" for name, value in launch.env.items()]
+    for flag, text in launch.flags.items():
+        value = data_of(text)
+        # The file expands no variables.
+        if len(split_placeholders(text, secrets)) > 1:
+            own = (a for a in group(launch.arguments, version) if a.flag.partition(".")[0] == flag)
+            outside += [quote(word, secrets) for argument in own for word in argument.words]
+        elif value is False:
+            # Older releases skip a key that is false, but every one that has the flag reads this.
+            document[f"no-{flag[2:]}"] = True
+        elif flag != "--config":
+            is_list = isinstance(value, list) and release.spec(flag).get("kind") != "json"
+            is_plain = is_list or value is True or str(value) == text
+            document[flag[2:]] = value if is_plain else text
+    remarks = [f"The file cannot hold these, so keep them in the command: {' '.join(outside)}"]
+    kept = [f"Merge this into {launch.flags.get('--config')}."] * ("--config" in launch.flags)
+    return document, remarks * bool(outside) + kept
+
+
+def _yaml(document: dict[str, Any]) -> str:
+    import yaml
+
+    filled = {key: value for key, value in document.items() if value not in ([], {})}
+    return yaml.safe_dump(filled, sort_keys=False, width=10_000) if filled else ""
+
+
+_WRITERS: dict[Form, Callable[[Launch, str | None], tuple[dict[str, Any], list[str]]]] = {
+    "kubernetes": _kubernetes,
+    "compose": _compose,
+    "config": _config,
+}
