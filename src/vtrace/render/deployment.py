@@ -38,7 +38,9 @@ def fix_as(diagnosis: Diagnosis, form: Form) -> str:
 
 def _changes_alone(fix: Fix, version: str | None) -> Launch:
     changes = [change for change in fix.changes if change.new is not None]
-    secrets = [c.new[1:] for c in changes if c.new and c.new[:1] == "$" and c.new[1:].isidentifier()]
+    secrets = [
+        c.new[1:] for c in changes if c.new and c.new[:1] == "$" and c.new[1:].isidentifier()
+    ]
     return corrected(Launch(placeholders=secrets), changes, version)
 
 

@@ -6,7 +6,7 @@ from vtrace.library.edits import Edit
 from vtrace.library.formulas.facts import CannotHelpError
 from vtrace.library.releases import UTILIZATION, in_effect, knows_every_flag, release_of_run
 from vtrace.model.run import Run
-from vtrace.parse.launch.arguments import MODEL, field_of, plain_size
+from vtrace.parse.launch.arguments import field_of, plain_size
 from vtrace.parse.launch.command import RELEVANT_VARIABLE
 from vtrace.upstream.renames import equivalents, other_names
 from vtrace.upstream.table import Release, Section, latest_release

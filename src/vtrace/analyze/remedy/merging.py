@@ -27,7 +27,8 @@ def merge_json(edits: list[Edit], launch: Launch) -> list[Edit]:
         if not data:
             whole[flag] = replace(edit, name=flag, old=old)
         elif data != json_object(old):
-            whole[flag] = replace(edit, name=flag, action="set", old=old, new=text_of(data))
+            new = edit.new if not path and data == json_object(edit.new) else text_of(data)
+            whole[flag] = replace(edit, name=flag, action="set", old=old, new=new)
     return list(whole.values())
 
 

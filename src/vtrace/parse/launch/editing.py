@@ -5,8 +5,15 @@ from dataclasses import replace
 
 from vtrace.model.fix import Change
 from vtrace.model.launch import Launch
-from vtrace.parse.launch.arguments import MODEL, Argument, arguments_for, data_of, flag_for
-from vtrace.parse.launch.arguments import flags_of, group
+from vtrace.parse.launch.arguments import (
+    MODEL,
+    Argument,
+    arguments_for,
+    data_of,
+    flag_for,
+    flags_of,
+    group,
+)
 from vtrace.parse.launch.writing import command_of
 from vtrace.upstream.table import release_for
 
@@ -22,7 +29,9 @@ def corrected(launch: Launch, changes: Sequence[Change], version: str | None) ->
             env.pop(change.name, None)
             unset.append(change.name)
     words = [word for argument in arguments for word in argument.words]
-    result = launch.model_copy(update={"arguments": words, "flags": flags_of(arguments), "env": env})
+    result = launch.model_copy(
+        update={"arguments": words, "flags": flags_of(arguments), "env": env}
+    )
     result.command = command_of(result, unset)
     return result
 

@@ -76,8 +76,8 @@ def _style_of(run: Run, entry: Entry, items: dict[str, str]) -> Literal["serve",
     is_server = (entry.process or "").lower().startswith("apiserver")
     if is_server or run.launch.style == "serve" or items.keys() & {"model_tag", "host", "port"}:
         return "serve"
-    # `LLM()` turns the statistics off, and prints no banner with the version.
-    return "python" if "disable_log_stats" in items or not run.vllm_version else "serve"
+    # `LLM()` turns the statistics off unless it is told otherwise.
+    return "python" if "disable_log_stats" in items or entry.process == "MainProcess" else "serve"
 
 
 def _adopt_values(
