@@ -36,6 +36,8 @@ class MemoryFigures(Model):
     graphs_gib: float | None = None
     graphs_estimate_gib: float | None = None
     activations_gib: float | None = None
+    # The tokens of the step that a crash dump describes.
+    step_tokens: int | None = None
     non_torch_gib: float | None = None
     free_at_start_gib: float | None = None
     total_gib: float | None = None

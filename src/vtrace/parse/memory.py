@@ -101,6 +101,15 @@ def _read_cpu_cache(log: RunLog, entry: Entry) -> None:
         memory.host.worker_gib = size
 
 
+def _read_cpu_space(log: RunLog, entry: Entry) -> None:
+    """Older CPU backends size the cache by this variable alone."""
+    sizes = _numbers("(?:is not set, using|not set. Using) #", entry)
+    if sizes or "increasing `VLLM_CPU" in entry.text:
+        log.run.platform, log.run.memory.sizing = "cpu", "fixed"
+    for size in sizes:
+        log.run.memory.kv_cache_gib = size
+
+
 def _read_cpu_node(log: RunLog, entry: Entry) -> None:
     memory = log.run.memory
     if sizes := _numbers(r"node \d+ \(#/# GiB\)", entry):
@@ -199,6 +208,8 @@ READERS: dict[str, Reader] = {
     "The worker already uses": _read_cpu_worker,
     "Engram table offloaded to pinned host memory": _read_engram_table,
     "SimpleCPUOffloadWorker": _read_offload_pool,
+    "total_num_scheduled_tokens=": _figures(step_tokens="total_num_scheduled_tokens=#"),
+    "VLLM_CPU_KVCACHE_SPACE": _read_cpu_space,
     "as WSL is detected": _read_wsl,
     "s max seq len (": _stated("--max-model-len", r"max seq len \(#\)"),
     "exceeds available Mamba cache blocks": _stated("--max-num-seqs", r"max_num_seqs \(#\)"),

@@ -47,13 +47,6 @@ def idle_in_pytorch(facts: Facts) -> Computed | None:
     return Computed(size_text(allocation.idle))
 
 
-def expandable_segments(facts: Facts) -> Computed:
-    """The allocator's options, with expandable segments on and the others kept."""
-    options = (facts.old or "").split(",")
-    kept = [option for option in options if option and "expandable_segments" not in option]
-    return Computed(",".join([*kept, "expandable_segments:True"]))
-
-
 def is_crowded_out(allocation: FailedAllocation) -> bool:
     others = allocation.others or 0
     return others >= _NOTABLE_GIB and others + (allocation.free or 0) >= allocation.asked
@@ -78,7 +71,7 @@ def smaller_step(facts: Facts) -> Computed | None:
     if budget.setting(facts, "--enable-chunked-prefill") == "false":
         raise CannotHelpError
     step, limit = _step(facts), budget.number(facts, BATCHED_TOKENS)
-    tokens = step[0] if step else facts.number("scheduled") or limit
+    tokens = step[0] if step else facts.run.memory.step_tokens or limit
     if tokens is None:
         return None
     tokens = min(tokens, limit or tokens)
@@ -110,7 +103,7 @@ def _step(facts: Facts) -> tuple[int, bool, list[int]] | None:
     token_bytes, asked = math.prod(factors), allocation.asked * GIB
     # A size in GiB is printed to two decimals.
     slack = 0.005 * GIB if asked >= GIB else 0
-    for stated in (facts.number("scheduled"), budget.number(facts, BATCHED_TOKENS)):
+    for stated in (facts.run.memory.step_tokens, budget.number(facts, BATCHED_TOKENS)):
         if stated and -slack <= asked - stated * token_bytes <= _ROUNDING_BYTES + slack:
             return int(stated), True, factors
     tokens = int(asked // token_bytes)
@@ -121,7 +114,6 @@ FORMULAS = (
     free_then,
     held_by_others,
     idle_in_pytorch,
-    expandable_segments,
     tokens_in_step,
     smaller_step,
 )

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from vtrace.library.conditions import release_of
 from vtrace.library.formulas.facts import Computed, Facts
+from vtrace.library.releases import in_effect
 from vtrace.model.memory import GIB
 from vtrace.parse.allocations import FailedAllocation, failed_allocation
 
@@ -19,6 +20,7 @@ BATCHED_TOKENS = "--max-num-batched-tokens"
 _SUFFIXES = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "K": 2**10, "M": 2**20, "G": GIB}
 _UNIFIED_GPUS = re.compile(r"GB10\b|Spark|Thor|Orin|Radeon 80\d0S|MI300A")
 _MARGIN = 0.05
+_LARGE_GPU_GIB = 65
 
 
 class GpuSize(NamedTuple):
@@ -27,7 +29,7 @@ class GpuSize(NamedTuple):
 
 
 def setting(facts: Facts, name: str) -> str | None:
-    return facts.run.settings.get(name, facts.run.launch.env.get(name))
+    return in_effect(facts.run, name)
 
 
 def number(facts: Facts, name: str) -> float | None:
@@ -83,9 +85,12 @@ def sized_by(facts: Facts) -> str:
         return CPU_CACHE_SPACE
     if number(facts, CACHE_BYTES):
         return CACHE_BYTES
-    if run.memory.sizing == "fixed":
-        # A variable is not among the arguments that the log lists.
-        return CPU_CACHE_SPACE if is_on_cpu(facts) and run.launch.flags else CACHE_BYTES
+    if not is_on_cpu(facts):
+        return CACHE_BYTES if run.memory.sizing == "fixed" else UTILIZATION
+    # The variable is not among the arguments that a log lists, and it overrules the flag.
+    release = release_of(run.vllm_version)
+    if run.memory.sizing == "fixed" or (release and release < (0, 19) and not run.memory.sizing):
+        return CPU_CACHE_SPACE
     return UTILIZATION
 
 
@@ -108,6 +113,14 @@ def hundredths_down(share: float) -> float:
 
 def hundredths_up(share: float) -> float:
     return math.ceil(round(share * 100, 6)) / 100
+
+
+def sequence_range(facts: Facts) -> tuple[float, float]:
+    """The least and the most that --max-num-seqs can be. Its default depends on the GPU."""
+    if stated := number(facts, SEQUENCES):
+        return stated, stated
+    size = gpu_size(facts)
+    return 256, 256 if size and size.gib < _LARGE_GPU_GIB else 1024
 
 
 def checks_mamba_blocks(facts: Facts) -> bool:

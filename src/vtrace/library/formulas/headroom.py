@@ -47,15 +47,13 @@ def context_for_smaller_cache(facts: Facts) -> Computed | None:
 
 def sequences_for_smaller_cache(facts: Facts) -> Computed | None:
     """Fewer sequences, only if that cache may have too few Mamba blocks for them."""
-    kept, sequences = _share_kept(facts), budget.number(facts, SEQUENCES)
-    memory = facts.run.memory
-    if kept is None or sequences is None or not budget.checks_mamba_blocks(facts):
+    kept, memory = _share_kept(facts), facts.run.memory
+    if kept is None or not budget.checks_mamba_blocks(facts):
         return None
+    least, most = budget.sequence_range(facts)
     # Logs do not print the count. The run started, so it had a block for each sequence.
-    blocks = kept * max(
-        sequences, (memory.kv_cache_tokens or 0) / (memory.hybrid_block_tokens or 1)
-    )
-    if blocks >= sequences:
+    blocks = kept * max(least, (memory.kv_cache_tokens or 0) / (memory.hybrid_block_tokens or 1))
+    if blocks >= most:
         return None
     value = budget.round_under(blocks)
     working = f"the smaller cache has at least {blocks:,.0f} Mamba blocks; less 5% is {value:,}"
