@@ -1,6 +1,29 @@
+from typing import Literal
+
 from pydantic import Field
 
 from vtrace.model.base import Model
+
+Verdict = Literal["shortage", "fragmentation", "co-tenant"]
+
+# A ledger's parts, in the order in which they are shown.
+PART_LABELS = {
+    "weights": "weights",
+    "kv_cache": "KV cache",
+    "graphs": "graphs",
+    "activations": "activations",
+    "engram_tables": "Engram tables",
+    "offload_pool": "offload pool",
+    "offloaded_weights": "offloaded weights",
+    "gpu_budget": "GPU budget",
+    "worker": "weights and runtime",
+    "rest_of_vllm": "rest of vLLM",
+    "vllm": "vLLM",
+    "reserved_unused": "reserved, unused",
+    "other_processes": "other processes",
+    "not_itemized": "not itemized",
+    "free": "free",
+}
 
 
 class Ledger(Model):
@@ -8,5 +31,7 @@ class Ledger(Model):
 
     device: str
     total_gib: float | None = None
+    total_is_estimate: bool = False
     parts: dict[str, float] = Field(default_factory=dict)
-    verdict: str | None = None
+    verdict: Verdict | None = None
+    explanation: str = ""
