@@ -52,7 +52,7 @@ def collect(
                 _add(archive, name, held.masked(place))
             bundle.files = list(places)
             _add(archive, MANIFEST, [_manifest(bundle, redactor).encode(errors="replace")])
-    bundle.masked = {str(kind): count for kind, count in redactor.counts.items()}
+    bundle.masked = dict(redactor.counts)
     return bundle
 
 

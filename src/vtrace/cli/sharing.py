@@ -1,5 +1,6 @@
 """What the commands that make something to share have in common."""
 
+from collections.abc import Mapping
 from pathlib import Path
 
 import click
@@ -35,10 +36,11 @@ def tell(message: str) -> None:
     click.echo(printable(message), err=True)
 
 
-def tell_masked(redactor: Redactor | None) -> None:
-    if redactor is None:
+def tell_masked(counts: Mapping[str, int] | None) -> None:
+    """None is for --no-redact."""
+    if counts is None:
         tell("Nothing was masked (--no-redact): it may hold keys and prompts.")
-    elif masked := describe_masked(redactor.counts):
+    elif masked := describe_masked(counts):
         tell(f"Masked {masked}. Read it over before you share it.")
     else:
         tell("Found nothing to mask. Read it over before you share it.")

@@ -2,6 +2,7 @@
 
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Sequence
+from typing import get_args
 
 from vtrace.redact.known import KnownValues
 from vtrace.redact.rule import PLACEHOLDER_PREFIX, Kind, Rule, Span, compiled, lower
@@ -20,7 +21,7 @@ class Redactor:
         self._known = KnownValues()
         self._placeholders: dict[str, str] = {}
         self._last_number: Counter[str] = Counter()
-        self.counts: Counter[Kind] = Counter()
+        self.counts: Counter[str] = Counter()
 
     def add(self, kind: Kind, value: str) -> None:
         self._known.add(kind, value)
@@ -74,6 +75,14 @@ class Redactor:
             for start, end in rule.find(text, lowered):
                 if start < end and not compiled(_PLACEHOLDER).fullmatch(text, start, end):
                     yield start, end, rule.kind
+
+
+def count_placeholders(text: str) -> Counter[str]:
+    """How many values of each kind were masked in this text."""
+    found = compiled(_PLACEHOLDER).findall(text)
+    numbered = {(label, number) for label, number in found if number}
+    labels = [*(label for label, _ in numbered), *(label for label, number in found if not number)]
+    return Counter(label.lower() for label in labels if label.lower() in get_args(Kind))
 
 
 def _merged(spans: list[Span]) -> list[Span]:

@@ -11,23 +11,23 @@ _START = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=%[0-9A-F]{2})|(?<=[\d;\[]\dm))"
 
 # The prefixes that issuers publish, and what follows them.
 _SHAPES = {
-    "hf_ api_org_": r"[A-Za-z0-9]{30,}",
-    "hf_oauth_ hf_jwt_": r"[\w.-]{30,}",
-    "sk- nvapi- xai- pplx- csk- tgp_v1_": r"(?=[\w-]{0,60}[A-Z0-9])[\w-]{20,}",
-    "gsk_ r8_ rpa_ fw_ npm_ pscale_tkn_ pscale_pw_ lin_api_": r"[A-Za-z0-9]{24,}[\w-]*",
+    "hf_ api_org_ ghp_ gho_ ghu_ ghs_ ghr_": r"[A-Za-z0-9]{30,}",
+    "hf_oauth_ hf_jwt_ pscale_tkn_ pscale_pw_ pscale_oauth_ SG. tfp_": r"[\w.=-]{30,}",
+    "sk- nvapi- xai- pplx- csk- tgp_v1_": r"(?=[\w-]{0,60}[A-Z0-9]|[a-z]{20})[\w-]{20,}",
+    "gsk_ r8_ rpa_ fw_ npm_ lin_api_ pnu_ ntn_ ico- rdme_ p8e- CLOJARS_": r"[A-Za-z0-9]{24,}[\w-]*",
     "wandb_v1_ lsv2_pt_ lsv2_sk_ dckr_pat_ github_pat_ glsa_ sntrys_ sntryu_": r"[\w+/=-]{20,}",
-    "ghp_ gho_ ghu_ ghs_ ghr_": r"[A-Za-z0-9]{30,}",
-    "glpat- glptt- glrt- gldt- glcbt- gloas- glft- glagent- GR1348941": r"[\w-]{20,}(?:\.\w+)*",
+    "glpat- glptt- glrt- gldt- glcbt- gloas- glft- glffct- glimt-": r"[\w-]{20,}(?:\.\w+)*",
+    "glagent- glsoat- GR1348941 HRKU- tk-us- xkeysib- sq0atp- sgp_ s-s4t2": r"[\w-]{20,}",
     "AKIA ASIA ABIA ACCA": r"[A-Z0-9]{16}(?![A-Za-z0-9])",
-    "ABSK bedrock-api-key-": r"[A-Za-z0-9+/]{60,}=*",
+    "ABSK bedrock-api-key-": r"[A-Za-z0-9+/]{28,}=*",
     "LTAI AKID": r"[A-Za-z0-9]{16,32}(?![A-Za-z0-9])",
     "AIza GOCSPX- ya29.": r"[\w-]{24,}(?:\.[\w-]{8,})*",
-    "xoxa- xoxb- xoxe- xoxo- xoxp- xoxr- xoxs- xapp-": r"\d[\w-]{10,}",
+    "xoxa- xoxb- xoxe- xoxo- xoxp- xoxr- xoxs- xapp-": r"[\w-]{8,}",
     "sk_live_ sk_test_ sk_prod_ rk_live_ rk_test_ rk_prod_ whsec_": r"[A-Za-z0-9]{10,}",
-    "dapi dop_v1_ doo_v1_ dor_v1_ pul- shpat_ shpss_ rubygems_": r"[a-f0-9]{32,}(?:-\d)?",
-    "hvs. hvb. dp.pt. dp.st. tskey- ATATT3 AKCp cmVmd PMAK- NRAK-": r"[\w=-]{24,}",
-    "pypi-AgE glc_ eyJrIjoi ops_eyJ AGE-SECRET-KEY-1 sha256~": r"[\w+/=-]{32,}",
-    "SG.": r"[\w-]{16,32}\.[\w-]{32,}",
+    "dapi dop_v1_ doo_v1_ dor_v1_ pul- rubygems_": r"[a-f0-9]{32,}(?:-\d)?",
+    "shpat_ shpss_ shpca_ shppa_ shippo_live_ shippo_test_": r"[a-fA-F0-9]{32,}",
+    "hvs. hvb. dp.pt. dp.st. tskey- ATATT3 AKCp cmVmd PMAK- NRAK- NRII-": r"[\w=-]{24,}",
+    "pypi-AgE glc_ eyJrIjoi ops_eyJ ZXlK AGE-SECRET-KEY-1 sha256~": r"[\w+/=-]{32,}",
     "eyJ": r"[\w-]{8,}+\.[\w-]{8,}+\.[\w-]*",
 }
 _SIGNED_PARAMETERS = (
@@ -93,6 +93,7 @@ def _key_material(match: re.Match[str]) -> Iterator[Range]:
 RULES = [
     *(_shape(prefixes, rest) for prefixes, rest in _SHAPES.items()),
     Rule("secret", (), r"(?P<value>[A-Za-z0-9]{24,})", _if_random),
+    Rule("secret", ("sk",), r"\b(?P<value>SK[0-9a-fA-F]{32})\b"),
     Rule("secret", ("q~",), r"(?<![\w~.])(?P<value>[\w~.]{3}\dQ~[\w~.-]{31,34})", spreads=True),
     Rule("secret", (".atlasv1.",), r"\b(?P<value>\w{14}\.atlasv1\.[\w=-]{60,})", spreads=True),
     Rule(
@@ -118,8 +119,8 @@ RULES = [
     ),
     Rule(
         "secret",
-        ("hooks.slack.com/", "/api/webhooks/"),
-        r"(?:hooks\.slack\.com/\w+|/api/webhooks)/(?P<value>[\w/+-]{20,})",
+        ("hooks.slack.com/", "/api/webhooks/", "/webhookb2/"),
+        r"(?:hooks\.slack\.com/\w+|/api/webhooks|/webhookb2)/(?P<value>[\w/+@-]{20,})",
     ),
     Rule(
         "secret",

@@ -4,8 +4,7 @@ import contextlib
 import getpass
 import platform
 import re
-from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 
 from vtrace.model.errors import VtraceError
 from vtrace.redact import STORAGE_RULES, addresses, hosts, people
@@ -37,12 +36,12 @@ def sharing_redactor(patterns: Iterable[str] = ()) -> Redactor:
     return redactor
 
 
-def describe_masked(counts: Counter[Kind]) -> str:
+def describe_masked(counts: Mapping[str, int]) -> str:
     """Such as "2 keys or tokens, 1 user name"; empty when nothing was masked."""
     return ", ".join(
         f"{counts[kind]:,} {nouns[counts[kind] != 1]}"
         for kind, nouns in _NOUNS.items()
-        if counts[kind]
+        if counts.get(kind)
     )
 
 

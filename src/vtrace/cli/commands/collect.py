@@ -65,7 +65,7 @@ def command(
         click.echo(_describe(bundle, output, output_format))
     for name, reason in bundle.skipped.items():
         tell(f"Skipped {name}: {reason}")
-    tell_masked(redactor)
+    tell_masked(None if no_redact else bundle.masked)
 
 
 def _describe(bundle: Bundle, path: Path, output_format: str) -> str:

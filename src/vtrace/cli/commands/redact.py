@@ -34,4 +34,4 @@ def command(log: str | None, output: Path | None, patterns: tuple[str, ...]) -> 
         sys.stdout.buffer.flush()
     for note in notes:
         tell(f"{log}: {note}")
-    tell_masked(redactor)
+    tell_masked(redactor.counts)

@@ -1,0 +1,84 @@
+"""The part of a report that says what happened, and how sure that is."""
+
+from vtrace.model.evidence import Citation
+from vtrace.model.phase import ACTIVITIES
+from vtrace.render.markdown.subject import Subject, clip, place_of
+from vtrace.render.markdown.text import bullets, code, fenced, paragraphs, prose
+from vtrace.render.text import plural
+
+_OUTCOMES = {"failed-to-start": "failed to start", "crashed": "crashed", "hung": "hung"}
+_CERTAINTY = {
+    "confirmed": "**Confirmed:** the log states this cause.",
+    "likely": "**Inferred:** the log points to this cause, but does not prove it.",
+    "unknown": "**Not confirmed:** this is only a symptom. The cause is not in the log.",
+}
+
+
+def cause_section(subject: Subject) -> str:
+    if not subject.has_incident:
+        return "vtrace found no failure in the input."
+    incident, room = subject.incident, subject.room
+    where = [code(clip(place_of(incident.cause), room.facts))]
+    if process := incident.cause.process:
+        where.append(f"in {code(clip(process, room.facts))}")
+    if len(incident.processes) > 1:
+        where[-1] += f" and {len(incident.processes) - 1} more"
+    return paragraphs(
+        f"{_what_happened(subject)} From {', '.join(where)}:",
+        fenced(clip(incident.cause.text, room.cause)),
+        bullets([_CERTAINTY[incident.confidence], _reading(subject), _project(subject)]),
+        evidence_of(subject),
+    )
+
+
+def evidence_of(subject: Subject) -> str:
+    if not subject.room.evidence:
+        return ""
+    lines = quoted_lines(subject.incident.evidence, subject.incident.cause, subject.room.evidence)
+    return lines and paragraphs("Other lines that bear on it:", lines)
+
+
+def traceback_section(subject: Subject) -> str:
+    traceback, room = subject.incident.traceback, subject.room.traceback
+    return fenced(clip(traceback.text, room), "pytb") if traceback and room else ""
+
+
+def quoted_lines(citations: list[Citation], cause: Citation, length: int) -> str:
+    """Each under its line number, and its file's name where that is not the cause's."""
+    lines = []
+    for cited in sorted(citations, key=lambda c: (c.source, c.member or "", c.line)):
+        is_beside = (cited.source, cited.member) == (cause.source, cause.member)
+        text = f"{f'line {cited.line}' if is_beside else place_of(cited)}: {cited.text}"
+        lines.append(clip(text, length).replace("\n", "\n    "))
+    return fenced("\n".join(lines)) if lines else ""
+
+
+def _what_happened(subject: Subject) -> str:
+    incident, run = subject.incident, subject.run
+    activity = f" while {ACTIVITIES[incident.phase]}" if incident.phase else ""
+    if incident.severity == "fatal":
+        sentence = f"vLLM {_OUTCOMES.get(run.outcome if run else '', 'failed')}"
+        sentence += "," * (sentence.endswith("start") and bool(activity)) + activity
+        sentence += f", in {incident.count:,} runs" if incident.count > 1 else ""
+    elif incident.severity == "error":
+        sentence = f"An error was logged {plural(incident.count, 'time')}{activity}"
+    else:
+        sentence = "The log shows a hazard" if incident.hazard else "The log gives a warning"
+        sentence += ", not a failure" if incident.hazard else activity
+    return f"{sentence}.{' A later run got past it.' * incident.recovered}"
+
+
+def _reading(subject: Subject) -> str:
+    incident, room = subject.incident, subject.room
+    if incident.signature is None:
+        return "**Not a known failure:** none of vtrace's signatures names it."
+    text = clip(f"{incident.title.rstrip('.')}. {incident.explanation}", 4 * room.facts)
+    return f"**vtrace's reading** ({code(clip(incident.signature, room.facts))}): {prose(text)}"
+
+
+def _project(subject: Subject) -> str:
+    incident = subject.incident
+    if incident.confidence == "unknown" or incident.project is None:
+        return "**Project:** the log does not say whose fault this is."
+    basis = "by the signature" if incident.signature else "inferred from the deepest frame"
+    return f"**Project:** {prose(clip(incident.project, subject.room.facts))} ({basis})."

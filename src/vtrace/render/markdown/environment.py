@@ -1,0 +1,97 @@
+"""What it ran on, how it was started, and where its memory went."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from vtrace.model.diagnosis import Diagnosis
+from vtrace.model.ledger import Ledger
+from vtrace.model.run import Run
+from vtrace.render.markdown.subject import Subject, clip
+from vtrace.render.markdown.text import code, fenced, paragraphs, prose, table
+
+_KINDS_OF_GPU = 8
+_LEDGERS = 4
+_PACKAGES = {
+    "python": "Python",
+    "torch": "PyTorch",
+    "transformers": "Transformers",
+    "flashinfer-python": "FlashInfer",
+    "triton": "Triton",
+    "ray": "Ray",
+}
+_PARALLEL = {
+    "--tensor-parallel-size": "TP",
+    "--pipeline-parallel-size": "PP",
+    "--data-parallel-size": "DP",
+}
+
+Fact = tuple[str, str | None]
+
+
+def environment_table(subject: Subject) -> str:
+    diagnosis, run = subject.diagnosis, subject.run
+    version = (run and run.vllm_version) or diagnosis.packages.get("vllm")
+    facts = [*(_run_facts(run) if run else ()), *_machine_facts(diagnosis, run)]
+    length = subject.room.facts
+    return table(
+        ("Component", "Value"),
+        [
+            ("vLLM", code(clip(version, length)) if version else "not in the log"),
+            *((name, code(clip(value, length))) for name, value in facts if value),
+        ],
+    )
+
+
+def launch_section(subject: Subject) -> str:
+    launch = subject.run.launch if subject.run else None
+    if launch is None or not (launch.command or launch.flags):
+        return ""
+    flags = " ".join(f"{name} {value}" for name, value in launch.flags.items())
+    command = fenced(clip(launch.command or flags, subject.room.facts), "sh")
+    return paragraphs(command, None if launch.complete else "The log gives only a part of it.")
+
+
+def memory_section(subject: Subject) -> str:
+    length = subject.room.advice
+    ledgers = subject.incident.ledgers[:_LEDGERS] if length else []
+    return paragraphs(*(_ledger(ledger, length) for ledger in ledgers))
+
+
+def _ledger(ledger: Ledger, length: int) -> str:
+    rows = [(prose(clip(use, length)), f"{gib:,.2f}") for use, gib in ledger.parts.items()]
+    if ledger.total_gib is not None:
+        rows.append(("**total**", f"**{ledger.total_gib:,.2f}**"))
+    verdict = ledger.verdict and prose(clip(ledger.verdict, length))
+    return paragraphs(table((prose(clip(ledger.device, length)), "GiB"), rows), verdict)
+
+
+def _run_facts(run: Run) -> Iterator[Fact]:
+    settings = run.settings
+    yield "Model", run.model
+    yield "Architecture", run.architecture
+    yield "dtype", settings.get("--dtype")
+    yield "Quantization", settings.get("--quantization")
+    sizes = {short: settings.get(flag, "1") for flag, short in _PARALLEL.items()}
+    yield (
+        "Parallelism",
+        ", ".join(f"{short} {size}" for short, size in sizes.items() if size != "1"),
+    )
+    yield "Platform", run.platform
+
+
+def _machine_facts(diagnosis: Diagnosis, run: Run | None) -> Iterator[Fact]:
+    gpus = Counter((gpu.name, gpu.memory_total_mib) for gpu in diagnosis.gpus)
+    for (name, mib), count in gpus.most_common(_KINDS_OF_GPU):
+        yield "GPU", f"{count} × {name or 'unnamed GPU'}" + (f", {mib:,} MiB" if mib else "")
+    if not gpus and run and run.memory.total_gib:
+        yield "GPU memory", f"{run.memory.total_gib:g} GiB"
+    yield "Driver", diagnosis.driver_version
+    for package, name in _PACKAGES.items():
+        yield name, diagnosis.packages.get(package)
+    host = diagnosis.host
+    for name, mib in (
+        ("RAM", host.memory_total_mib),
+        ("Memory limit", host.memory_limit_mib),
+        ("/dev/shm", host.shm_mib),
+    ):
+        yield name, f"{mib:,} MiB" if mib else None

@@ -1,0 +1,62 @@
+"""What a report is about, and how much of it there is room for."""
+
+from dataclasses import dataclass, field
+from pathlib import PureWindowsPath
+
+from vtrace.model.diagnosis import Diagnosis
+from vtrace.model.evidence import Citation
+from vtrace.model.incident import Incident
+from vtrace.model.run import Run
+
+UNLIMITED = 1 << 30
+
+
+@dataclass(frozen=True)
+class Room:
+    """The most characters that one text of each part may have. 0 leaves the part out."""
+
+    settings: int = UNLIMITED
+    others: int = UNLIMITED
+    consequences: int = UNLIMITED
+    evidence: int = UNLIMITED
+    advice: int = UNLIMITED
+    traceback: int = UNLIMITED
+    facts: int = UNLIMITED
+    cause: int = UNLIMITED
+
+
+@dataclass(frozen=True)
+class Subject:
+    """A diagnosis's first incident, with the last run that it hit."""
+
+    diagnosis: Diagnosis
+    room: Room = field(default_factory=Room)
+
+    @property
+    def has_incident(self) -> bool:
+        return bool(self.diagnosis.incidents)
+
+    @property
+    def incident(self) -> Incident:
+        return self.diagnosis.incidents[0]
+
+    @property
+    def run(self) -> Run | None:
+        runs, hit = self.diagnosis.runs, self.incident.runs if self.has_incident else []
+        return runs[hit[-1]] if hit else runs[-1] if runs else None
+
+
+def clip(text: str, length: int) -> str:
+    """Without its middle: a traceback's two ends tell the most."""
+    if len(text) <= length:
+        return text
+    head, tail = text[: length // 3], text[len(text) - 2 * length // 3 :]
+    if "\n" in head and "\n" in tail[:-1]:
+        head, tail = head[: head.rindex("\n") + 1], tail[tail.index("\n") :]
+    return f"{head}[… {len(text) - len(head) - len(tail):,} characters left out …]{tail}"
+
+
+def place_of(citation: Citation) -> str:
+    """Without its folders, which mean nothing to a maintainer."""
+    name = citation.member or PureWindowsPath(citation.source).name
+    return f"{'stdin' if name == '-' else name}:{citation.line}"

@@ -1,0 +1,80 @@
+"""Puts any text into GitHub's Markdown so that it stays text.
+
+A backslash is not enough: GitHub finds mentions, references and emoji in the rendered page,
+everywhere but in code. So whatever is not plainly a word goes into code.
+"""
+
+import re
+from collections.abc import Iterable, Sequence
+
+from vtrace.render.text import printable
+
+_PLAIN_WORD = re.compile(
+    r"(?!(?i:www\.|.*gh-\d|.*\b[0-9a-f]{7,}\b))"
+    r"(?:[^\W_](?:[^\W_]|[.,'\u2019%/()+=-])*|[×÷→≈–—…·=+/-]|)"
+)
+_WORDS = re.compile(r"(?<!\S)(\(?)`([^`]+)`([.,;:)]*)(?!\S)|\S+")
+_PUNCTUATED = re.compile(r"""([("]?)(.*?)([".,;:?!)]{0,3})""")
+_STARTS_A_BLOCK = re.compile(r"(?:\d+[.)]|[-+=])(?: |$)")
+
+
+def code(text: str) -> str:
+    """On one line."""
+    text = " ".join(printable(text).split())
+    if not text:
+        return ""
+    # GitHub's parser gives up on very long runs of backticks.
+    text = re.sub(r"`{9,}", lambda run: " ".join(re.findall(r"`{1,8}", run[0])), text)
+    ticks = "`" * (_longest_run(text) + 1)
+    padding = " " * ("`" in text or text.endswith("\\"))
+    return f"{ticks}{padding}{text}{padding}{ticks}"
+
+
+def prose(text: str) -> str:
+    """On one line. What the text already has between backticks stays code."""
+    line = " ".join(map(_word, _WORDS.finditer(printable(text))))
+    if opening := _STARTS_A_BLOCK.match(line):
+        first = opening[0].rstrip()
+        return code(first) + line[len(first) :]
+    return line
+
+
+def fenced(text: str, language: str = "text") -> str:
+    text = re.sub(r"`{65,}", lambda run: " ".join(re.findall(r"`{1,64}", run[0])), printable(text))
+    fence = "`" * max(3, _longest_run(text) + 1)
+    return f"{fence}{language}\n{text}\n{fence}"
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    """Of cells that are Markdown already. Empty without rows."""
+    lines = ["| " + " | ".join(cell.replace("|", "\\|") for cell in row) + " |" for row in rows]
+    head = ["| " + " | ".join(header) + " |", "|" + " --- |" * len(header)]
+    return "\n".join([*head, *lines]) if lines else ""
+
+
+def bullets(items: Iterable[str]) -> str:
+    return "\n".join(f"- {item}" for item in items if item)
+
+
+def folded(summary: str, *parts: str) -> str:
+    """`summary` is HTML, so it must be vtrace's own words. Empty without content."""
+    body = paragraphs(*parts)
+    return f"<details>\n<summary>{summary}</summary>\n\n{body}\n\n</details>" if body else ""
+
+
+def paragraphs(*parts: str | None) -> str:
+    return "\n\n".join(filter(None, parts))
+
+
+def _word(match: re.Match[str]) -> str:
+    if match[2] is not None:
+        return match[1] + code(match[2]) + match[3]
+    parts = _PUNCTUATED.fullmatch(match[0])
+    if parts is None:
+        return code(match[0])
+    opening, word, closing = parts.groups()
+    return match[0] if _PLAIN_WORD.fullmatch(word) else opening + code(word) + closing
+
+
+def _longest_run(text: str) -> int:
+    return max(map(len, re.findall(r"`+", text)), default=0)
