@@ -1,6 +1,7 @@
 """Everything that was read, to one diagnosis."""
 
 from vtrace.analyze.incidents import write_incident
+from vtrace.analyze.machine import describe_machine
 from vtrace.analyze.ordering import merge_and_order
 from vtrace.analyze.run import analyze_run
 from vtrace.library.library import Library
@@ -10,6 +11,7 @@ from vtrace.model.parsed import ParsedSource
 
 def analyze_case(sources: list[ParsedSource], library: Library) -> Diagnosis:
     case = Diagnosis(inputs=[source.input for source in sources])
+    describe_machine([dump for source in sources for dump in source.dumps], case)
     incidents = []
     for source in sources:
         has_evidence = False

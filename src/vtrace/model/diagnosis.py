@@ -12,6 +12,8 @@ class Input(Model):
     source: str
     member: str | None = None
     kind: str | None = None
+    # Each kind that the input holds, when several were pasted together.
+    contains: list[str] = Field(default_factory=list)
     status: Literal["read", "partial", "no-evidence", "unreadable"] = "read"
     notes: list[str] = Field(default_factory=list)
 
@@ -21,6 +23,8 @@ class Diagnosis(Model):
     inputs: list[Input] = Field(default_factory=list)
     runs: list[Run] = Field(default_factory=list)
     driver_version: str | None = None
+    # The newest CUDA that the driver supports.
+    driver_cuda_version: str | None = None
     gpus: list[Gpu] = Field(default_factory=list)
     host: Host = Field(default_factory=Host)
     packages: dict[str, str] = Field(default_factory=dict)

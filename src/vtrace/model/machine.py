@@ -1,14 +1,64 @@
+"""The machine, as its dumps describe it."""
+
+from pydantic import Field
+
 from vtrace.model.base import Model
 
 
-class Gpu(Model):
+class GpuProcess(Model):
+    pid: int
     name: str | None = None
+    memory_used_mib: int | None = None
+    # A desktop's process, which draws and does not compute.
+    graphics: bool = False
+
+
+class MigDevice(Model):
+    memory_total_mib: int | None = None
+    memory_used_mib: int | None = None
+
+
+class Utilization(Model):
+    """A series of samples. `series` holds the means of equal stretches, oldest first."""
+
+    samples: int
+    mean_percent: int
+    min_percent: int
+    max_percent: int
+    series: list[int]
+    started: str | None = None
+    ended: str | None = None
+
+
+class Gpu(Model):
+    """Of a series, memory is the last sample's and `utilization_percent` is the mean."""
+
+    index: int | None = None
+    name: str | None = None
+    bus_id: str | None = None
     memory_total_mib: int | None = None
     memory_used_mib: int | None = None
     compute_capability: str | None = None
+    utilization_percent: int | None = None
+    utilization: Utilization | None = None
+    temperature_c: int | None = None
+    uncorrectable_ecc_errors: int | None = None
+    throttle_reasons: list[str] = Field(default_factory=list)
+    mig_devices: list[MigDevice] = Field(default_factory=list)
+    processes: list[GpuProcess] = Field(default_factory=list)
+    # The path to each other GPU, by its index, as `nvidia-smi topo -m` names it.
+    links: dict[int, str] = Field(default_factory=dict)
 
 
 class Host(Model):
+    name: str | None = None
     memory_total_mib: int | None = None
+    memory_available_mib: int | None = None
     memory_limit_mib: int | None = None
     shm_mib: int | None = None
+    open_files_limit: int | None = None
+    process_limit: int | None = None
+
+
+def size_text(mib: float) -> str:
+    return f"{mib:,.0f} MiB" if mib < 1024 else f"{mib / 1024:,.1f} GiB"

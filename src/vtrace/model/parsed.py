@@ -1,7 +1,65 @@
+"""What the parsers hand to analysis, for one input."""
+
 from dataclasses import dataclass, field
 
 from vtrace.model.diagnosis import Input
-from vtrace.model.records import RunLog
+from vtrace.model.evidence import Citation
+from vtrace.model.machine import Gpu, Host
+from vtrace.model.records import Finding, Line, RunLog
+
+
+@dataclass(slots=True)
+class Sighting:
+    """Something that happened on the machine, and what may tie it to a run."""
+
+    finding: Finding
+    # When, as the dump prints it and, if its zone is given, in UTC.
+    times: tuple[str, ...] = ()
+    # When the container that it happened to was started, in the same clocks.
+    since: tuple[str, ...] = ()
+    pid: int | None = None
+    process: str | None = None
+    host: str | None = None
+    pod: str | None = None
+    # It was recorded around one run, by whoever ran it.
+    witnessed: bool = False
+
+
+@dataclass(slots=True)
+class Dump:
+    """One kind of a tool's output within one input. A later sample replaces an earlier one."""
+
+    kind: str
+    source: str
+    member: str | None = None
+    time: str | None = None
+    driver_version: str | None = None
+    cuda_version: str | None = None
+    gpus: dict[int, Gpu] = field(default_factory=dict)
+    host: Host = field(default_factory=Host)
+    packages: dict[str, str] = field(default_factory=dict)
+    # The line that states each fact, keyed by the fact's name and its GPU, if it has one.
+    lines: dict[tuple[str, int | None], Line] = field(default_factory=dict)
+    sightings: list[Sighting] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    def cite(self, line: Line, time: str | None = None) -> Citation:
+        return Citation(
+            source=self.source,
+            member=self.member,
+            line=line.number,
+            end_line=line.number,
+            text=" ".join(line.text[:2000].split()),
+            time=time,
+        )
+
+    def cite_fact(self, fact: str, gpu: int | None = None) -> Citation | None:
+        line = self.lines.get((fact, gpu))
+        return self.cite(line, self.time) if line else None
+
+    def note(self, text: str) -> None:
+        if text not in self.notes:
+            self.notes.append(text)
 
 
 @dataclass(slots=True)
@@ -10,3 +68,6 @@ class ParsedSource:
 
     input: Input
     logs: list[RunLog] = field(default_factory=list)
+    dumps: list[Dump] = field(default_factory=list)
+    # The process ids in the line prefixes of each of `logs`.
+    pids: list[tuple[RunLog, set[int]]] = field(default_factory=list)

@@ -6,9 +6,12 @@ from vtrace.model.records import Line, RunLog
 from vtrace.model.run import Run
 from vtrace.parse import log
 from vtrace.parse.log import LogParser
+from vtrace.parse.machine import router
+from vtrace.parse.machine.router import LOG_STARTS, MachineParser
+from vtrace.parse.pids import Pids
 from vtrace.parse.watch import Watch
 
-LITERALS = log.LITERALS
+LITERALS = (*log.LITERALS, *router.LITERALS)
 
 
 class SourceParser:
@@ -16,38 +19,70 @@ class SourceParser:
         self._name = name
         self._member = member
         self._watch = watch
-        self._parsers: dict[str | None, LogParser] = {}
+        self._machine = MachineParser(name, member)
+        self._parsers: dict[str | None, tuple[LogParser, Pids]] = {}
         self._latest: LogParser | None = None
 
     @property
     def wants_next_line(self) -> bool:
-        return any(parser.wants_next_line for parser in self._parsers.values())
+        if self._machine.section is not None:
+            return True
+        return self._latest is not None and self._latest.wants_next_line
 
     def feed(self, line: Line) -> None:
-        self._latest = self._parser_of(line.replica)
+        text, machine = line.text, self._machine
+        if (machine.section or not text.startswith(LOG_STARTS)) and machine.feed(line):
+            return
+        self._latest, pids = self._parsers.get(line.replica) or self._add_replica(line.replica)
+        if text.startswith("("):
+            pids.note(line)
         self._latest.feed(line)
 
     def skip(self, block: bytes, first_number: int, line_count: int) -> None:
+        self._machine.skip(block)
         if self._latest:
             self._latest.skip(block, first_number, line_count)
 
+    def repeat(self, line: Line, count: int) -> None:
+        if self._latest:
+            self._latest.repeat(line, count)
+
+    def settle(self) -> None:
+        for parser, _ in self._parsers.values():
+            parser.settle()
+
     def finish(self) -> ParsedSource:
-        return self._result([run for p in self._parsers.values() for run in p.finish()])
+        self._machine.close()
+        return self._result([(parser.finish(), pids) for parser, pids in self._parsers.values()])
 
     def snapshot(self) -> ParsedSource:
         """What has been read so far; feeding may go on."""
-        return self._result([run for p in self._parsers.values() for run in p.snapshot()])
+        return self._result([(parser.snapshot(), pids) for parser, pids in self._parsers.values()])
 
-    def _result(self, logs: list[RunLog]) -> ParsedSource:
-        notes = [note for parser in self._parsers.values() for note in parser.notes]
-        kind = "vllm-log" if any(run.is_vllm for run in logs) else None
-        described = Input(source=self._name, member=self._member, kind=kind, notes=notes)
-        return ParsedSource(described, sorted(logs, key=lambda run: run.run.line))
+    def _result(self, replicas: list[tuple[list[RunLog], Pids]]) -> ParsedSource:
+        pids = [(run, seen.within(run.run)) for runs, seen in replicas for run in runs]
+        logs = sorted((run for run, _ in pids), key=lambda run: run.run.line)
+        dumps = self._machine.dumps
+        kinds = ["vllm-log"] * any(run.is_vllm for run in logs) + [dump.kind for dump in dumps]
+        notes = [note for parser, _ in self._parsers.values() for note in parser.notes]
+        described = Input(
+            source=self._name,
+            member=self._member,
+            kind=_main_kind(kinds),
+            contains=kinds,
+            notes=[*notes, *(note for dump in dumps for note in dump.notes)],
+        )
+        return ParsedSource(described, logs, dumps, pids)
 
-    def _parser_of(self, replica: str | None) -> LogParser:
+    def _add_replica(self, replica: str | None) -> tuple[LogParser, Pids]:
         def new_run(line: int) -> Run:
             return Run(source=self._name, member=self._member, replica=replica, line=line)
 
-        if replica not in self._parsers:
-            self._parsers[replica] = LogParser(new_run, self._watch)
+        self._parsers[replica] = LogParser(new_run, self._watch), Pids()
         return self._parsers[replica]
+
+
+def _main_kind(kinds: list[str]) -> str | None:
+    if len(kinds) < 2 or kinds[0] == "vllm-log":
+        return next(iter(kinds), None)
+    return "collect-env" if set(kinds) == {"collect-env", "nvidia-smi-topology"} else "mixed"

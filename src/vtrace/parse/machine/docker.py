@@ -1,0 +1,61 @@
+"""`docker inspect`. Its keys are picked from the text, which is often cut or filtered."""
+
+import re
+
+from vtrace.model.machine import size_text
+from vtrace.model.parsed import Sighting
+from vtrace.model.records import Finding, Line
+from vtrace.parse.machine.section import Section
+from vtrace.parse.machine.values import mebibytes, times_in
+
+_MAX_CONTAINERS = 256
+_KEYS = "Id|OOMKilled|StartedAt|FinishedAt|Memory|ShmSize|IpcMode|PidsLimit"
+_KEY = rf'"({_KEYS})"\s*:\s*"?([\w:.+-]{{0,80}})'
+
+
+class Inspect(Section):
+    KIND = "docker-inspect"
+    OPENS = r'[\[{\s]*"(?:Id": ?"[0-9a-f]{64}"|ShmSize":)|(?:[\[{].{0,400}?)?"OOMKilled":'
+    LITERALS = ('"OOMKilled":', '"ShmSize":')
+
+    def begin(self) -> None:
+        self._values: dict[str, str] = {}
+        self._lines: dict[str, Line] = {}
+
+    def take(self, line: Line) -> bool:
+        if not re.match(r'\s*(?:"|[\[\]{}](?:[\s,"{}\]]|$))', line.text):
+            return False
+        for found in re.finditer(_KEY, line.text):
+            key, value = found.groups()
+            if key == "Id" and "OOMKilled" in self._values:
+                self.close()
+                self.begin()
+            self._values.setdefault(key, value)
+            is_short = len(line.text) < 200
+            self._lines.setdefault(key, line if is_short else Line(line.number, found[0]))
+        return True
+
+    def close(self) -> None:
+        values = self._values
+        limit = mebibytes(values.get("Memory", ""))
+        if limit:
+            self.set_host("memory_limit_mib", limit, self._lines["Memory"])
+        if "ShmSize" in values and values.get("IpcMode") != "host":
+            self.set_host("shm_mib", mebibytes(values["ShmSize"]) or None, self._lines["ShmSize"])
+        if re.fullmatch(r"[1-9]\d{0,9}", values.get("PidsLimit", "")):
+            self.set_host("process_limit", int(values["PidsLimit"]), self._lines["PidsLimit"])
+        if values.get("OOMKilled") == "true" and len(self.dump.sightings) < _MAX_CONTAINERS:
+            self._add_kill(limit)
+
+    def _add_kill(self, limit: int | None) -> None:
+        # A container that has not ended has the year 1.
+        started, finished = (
+            () if (stamp := self._values.get(key, "")).startswith("0001") else times_in(stamp)
+            for key in ("StartedAt", "FinishedAt")
+        )
+        cause = self.dump.cite(self._lines["OOMKilled"], next(iter(finished), None))
+        finding = Finding("container-oom-killed", cause)
+        if limit:
+            finding.values["cgroup_limit"] = size_text(limit)
+            finding.evidence.append(self.dump.cite(self._lines["Memory"]))
+        self.dump.sightings.append(Sighting(finding, finished, started))

@@ -1,0 +1,88 @@
+"""Finds the tools' output among an input's lines, wherever it was pasted."""
+
+import re
+from functools import cache
+
+from vtrace.model.parsed import Dump
+from vtrace.model.records import Line
+from vtrace.parse.machine import kernel
+from vtrace.parse.machine.docker import Inspect
+from vtrace.parse.machine.host import Cgroup, Df, Free, Limits
+from vtrace.parse.machine.packages import CollectEnv, PipList
+from vtrace.parse.machine.pod import Pod
+from vtrace.parse.machine.section import Section
+from vtrace.parse.machine.smi_columns import Dmon, Pmon, Topology
+from vtrace.parse.machine.smi_csv import Csv
+from vtrace.parse.machine.smi_query import Query, Xml
+from vtrace.parse.machine.smi_table import Listing, Table
+
+_SECTIONS: tuple[type[Section], ...] = (
+    *(Table, Listing, Query, Xml, Dmon, Pmon, Topology, Csv),
+    *(CollectEnv, PipList, Df, Free, Limits, Cgroup, Pod, Inspect),
+)
+LITERALS = tuple({*kernel.LITERALS, *(word for kind in _SECTIONS for word in kind.LITERALS)})
+# Nearly every line of a log is told from a dump's by how it starts.
+LOG_STARTS = ("(", "INFO", "ERROR ", "WARNING ", "DEBUG ", '  File "', "[rank", "Traceback ")
+_BEFORE = 600
+_OPENING_REACH = 20_000
+
+
+@cache
+def _openers() -> re.Pattern[str]:
+    sections = "|".join(f"(?P<s{n}>{kind.OPENS})" for n, kind in enumerate(_SECTIONS))
+    return re.compile(f"(?P<kernel>{kernel.PREFIX})|{sections}")
+
+
+class MachineParser:
+    def __init__(self, source: str, member: str | None) -> None:
+        self.section: Section | None = None
+        self._source, self._member = source, member
+        self._dumps: dict[str, Dump] = {}
+        self._kernel: kernel.KernelLog | None = None
+        self._before = ""
+
+    @property
+    def dumps(self) -> list[Dump]:
+        return list(self._dumps.values())
+
+    def feed(self, line: Line) -> bool:
+        """Whether the line is a dump's alone, and no part of a log."""
+        words = line.text.lstrip()
+        if not words:
+            return self.section is not None
+        is_taken = self._route(line, words)
+        self._before = f"{self._before[-_BEFORE:]}\n{line.text[:_BEFORE]}"
+        return is_taken
+
+    def skip(self, block: bytes) -> None:
+        """A table's date and a pod's name come just before the line that the scan finds."""
+        self._before = block[-_BEFORE:].decode(errors="replace")
+
+    def close(self) -> None:
+        if self.section:
+            self.section.close()
+            self.section = None
+
+    def _route(self, line: Line, words: str) -> bool:
+        if self.section:
+            if self.section.take(line):
+                return not self.section.shares_line
+            self.close()
+        opened = _openers().match(words, 0, _OPENING_REACH)
+        name = opened.lastgroup if opened else None
+        if name == "kernel" and opened and words.startswith(LOG_STARTS, opened.end()):
+            return False
+        if name == "kernel" or kernel.is_kernel_message(words):
+            self._kernel = self._kernel or kernel.KernelLog(self._dump_of(kernel.KIND))
+            self._kernel.take(Line(line.number, words, time=line.time))
+            return True
+        if name is None:
+            return False
+        kind = _SECTIONS[int(name[1:])]
+        self.section = kind(self._dump_of(kind.KIND), self._before)
+        return self.section.take(line) and not self.section.shares_line
+
+    def _dump_of(self, kind: str) -> Dump:
+        if kind not in self._dumps:
+            self._dumps[kind] = Dump(kind, self._source, self._member)
+        return self._dumps[kind]

@@ -1,0 +1,36 @@
+from typing import ClassVar
+
+from vtrace.model.parsed import Dump
+from vtrace.model.records import Line
+
+
+class Section:
+    """Reads one stretch of a tool's output into a dump. Blank lines never reach it."""
+
+    KIND: ClassVar[str]
+    # A pattern for its first line, and the literals by which the scan finds that line.
+    OPENS: ClassVar[str]
+    LITERALS: ClassVar[tuple[str, ...]]
+
+    def __init__(self, dump: Dump, before: str) -> None:
+        """`before` is the end of the text that precedes the section."""
+        self.dump = dump
+        self.before = before
+        # Whether the line just taken may also hold an error for the log's parser.
+        self.shares_line = False
+        self.begin()
+
+    def begin(self) -> None:
+        """Set up, before the first line."""
+
+    def take(self, line: Line) -> bool:
+        """False at the first line that is not the section's."""
+        raise NotImplementedError
+
+    def close(self) -> None:
+        """Write down what could be known only at the end."""
+
+    def set_host(self, fact: str, value: int | None, line: Line) -> None:
+        if value is not None:
+            setattr(self.dump.host, fact, value)
+            self.dump.lines[fact, None] = line
