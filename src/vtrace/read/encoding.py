@@ -1,12 +1,17 @@
 """Bytes in any encoding that logs are saved in, to UTF-8."""
 
 import codecs
+import re
 
-from vtrace.read.sources import UnreadableError
+from vtrace.read.streams import UnreadableError
 
 _TEXT_BYTES = bytes([7, 8, 9, 10, 12, 13, 27, *range(32, 256)])
 _SNIFF_BYTES = 4096
 _MAX_CONTROL_SHARE = 0.05
+# Files that can begin with much text: safetensors, GGUF, ELF, SQLite, PDF and PNG.
+_BINARY_MAGIC = re.compile(
+    rb'[^\0]...\0{4}\{"|GGUF.\0|\x7fELF|SQLite format 3\0|%PDF-\d|\x89PNG', re.DOTALL
+)
 
 
 class Transcoder:
@@ -17,7 +22,7 @@ class Transcoder:
     def feed(self, data: bytes, *, final: bool = False) -> bytes:
         if self._head is not None:
             data = self._head + data
-            if len(data) < _SNIFF_BYTES and b"\n" not in data[:-1] and not final:
+            if len(data) < _SNIFF_BYTES and b"\n" not in data and not final:
                 self._head = data
                 return b""
             self._head = None
@@ -31,13 +36,20 @@ class Transcoder:
         if encoding := _wide_encoding(sample):
             self._decoder = codecs.getincrementaldecoder(encoding)("replace")
             return data
-        sample = sample.replace(b"\0", b"")
-        if len(sample.translate(None, _TEXT_BYTES)) > _MAX_CONTROL_SHARE * len(sample):
+        if _is_binary(sample):
             raise UnreadableError("binary data, not a log")
         return data.removeprefix(codecs.BOM_UTF8)
 
 
+def _is_binary(sample: bytes) -> bool:
+    text = sample.replace(b"\0", b"")
+    controls = len(text.translate(None, _TEXT_BYTES))
+    return bool(_BINARY_MAGIC.match(sample)) or controls > max(1, _MAX_CONTROL_SHARE * len(text))
+
+
 def _wide_encoding(sample: bytes) -> str | None:
+    if sample.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
+        return "utf-32"
     if sample.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         return "utf-16"
     even, odd = sample[::2].count(0), sample[1::2].count(0)

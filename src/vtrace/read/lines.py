@@ -1,21 +1,165 @@
-"""One physical line to the lines that a program printed."""
+"""Physical lines to the lines that a program printed."""
 
 import re
+from dataclasses import dataclass
 
 from vtrace.model.records import Line
+from vtrace.read.blocks import MAX_LINE_BYTES, long_line_note
+from vtrace.read.envelopes import MAY_BE_WRAPPED, peel
+from vtrace.read.layer import Envelope, Layer
 
+MAX_REPLICAS = 1000
+_MAX_LAYERS = 8
+_MAX_LABEL = 200
+# How many lines may pass before the rest of a split line is given up on.
+_PIECE_PATIENCE = 1000
+_MAX_SPLIT_LINES = 32
+
+_ESCAPE = re.compile(r"\x1b(?:\[[0-9;?]*[A-Za-z]|\][^\x07\x1b]{0,2000}(?:\x07|\x1b\\)|\(B)")
 # Pasted logs spell the escape as `^[` or `␛`, or lose it.
-_COLOUR = re.compile(
-    r"(?:\x1b|\^\[|␛|\\x1b|\\033|\\u001b|#033)\[[0-9;?]*[A-Za-z]|\[\d{1,2}(?:;\d{1,3})*m"
+_PASTED_COLOUR = re.compile(
+    r"(?:\^\[|␛|\ufffd|\\x1b|\\033|\\u001b|#033)\[[0-9;?]*[A-Za-z]|\[\d{1,2}(?:;\d{1,3})*m(?!s?\])"
 )
-_TIMESTAMP = re.compile(r"\[?\d{4}-(\d\d-\d\d)T(\d\d:\d\d:\d\d)[\d.]*(?:Z|[+-]\d\d:?\d\d)\]? ")
+_HINT_OF_COLOUR = re.compile(r"\[(?:[0-9;]*m|\d?[AK](?![a-z]))")
+_LOOKS_LOGGED = re.compile(
+    r"""\([\w\- =.:]{1,80}pid=\d+|\[rank\d+\]:|(?:DEBUG|INFO|WARNING|ERROR|CRITICAL)(?::| +\d)
+    |\[?[IWEF]\d{3,4}\ \d\d:|\d{4}-\d\d-\d\d[T ]\d\d:|\{"|Traceback\ \(|\ *File\ "
+    |[\w.]*(?:Error|Exception):\ |\S+:\d+:\d+\ \[\d+\]\ |usage:\ |vllm\ serve""",
+    re.VERBOSE,
+)
 
 
 def decode(raw: bytes, number: int) -> list[Line]:
-    text = raw.decode(errors="replace").replace("\0", "").rstrip("\r")
-    if "[" in text:
-        text = _COLOUR.sub("", text)
-    time = None
-    if stamp := _TIMESTAMP.match(text):
-        time, text = f"{stamp[1]} {stamp[2]}", text[stamp.end() :]
-    return [Line(number, part, None, time) for part in text.split("\r")]
+    """One line out of its envelopes, with no knowledge of the lines around it."""
+    unwrapper = Unwrapper(is_at_start=False)
+    return unwrapper.take(raw.replace(b"\0", b""), number) + unwrapper.flush()
+
+
+def without_colours(text: str) -> str:
+    if "\x1b" in text:
+        text = _ESCAPE.sub("", text)
+    return _PASTED_COLOUR.sub("", text) if _HINT_OF_COLOUR.search(text) else text
+
+
+@dataclass(slots=True)
+class _SplitLine:
+    first: Line
+    label: str | None
+    pieces: list[str]
+    length: int = 0
+    last_number: int = 0
+
+
+class Unwrapper:
+    """Takes one input's lines in order.
+
+    The first replica is None, like the lines before it; a line with no label belongs to the
+    replica of the line above.
+    """
+
+    def __init__(self, *, is_at_start: bool = True) -> None:
+        self.envelopes: set[Envelope] = set()
+        self.notes: dict[str, str] = {}
+        self.replicas: dict[str, str | None] = {}
+        # Whether the latest line was of a replica past the limit.
+        self.is_dropping = False
+        self._is_at_start = is_at_start
+        self._trusted: set[Envelope | str | None] = set()
+        self._replica: str | None = None
+        self._split_lines: dict[tuple[str | None, str | None], _SplitLine] = {}
+
+    @property
+    def awaits_piece(self) -> bool:
+        return bool(self._split_lines)
+
+    def take(self, raw: bytes, number: int) -> list[Line]:
+        text = raw.decode(errors="replace").rstrip("\r")
+        if not text.startswith("{"):
+            text = without_colours(text)
+        if MAY_BE_WRAPPED.match(text) or self._split_lines or self.is_dropping:
+            lines = self._give_up_on_pieces(number) + self._open(Line(number, text), None)
+        elif "\r" in text:
+            lines = [Line(number, part, self._replica) for part in text.split("\r")]
+        else:
+            lines = [Line(number, text, self._replica)]
+        if text:
+            self._is_at_start = False
+        return lines
+
+    def flush(self) -> list[Line]:
+        """The split lines whose last piece has not come."""
+        return [line for key in list(self._split_lines) for line in self._join(key)]
+
+    def _open(self, line: Line, label: str | None) -> list[Line]:
+        for _ in range(_MAX_LAYERS):
+            layer = peel(line.text)
+            if layer is None or (layer.is_doubtful and not self._believes(layer)):
+                break
+            self.envelopes.add(layer.envelope)
+            line.text, line.time = layer.text, layer.time or line.time
+            if layer.label:
+                self._trusted.add(layer.envelope if not layer.is_doubtful else None)
+                label = f"{label}/{layer.label}" if label else layer.label
+            if layer.is_piece or (layer.stream and (label, layer.stream) in self._split_lines):
+                return self._add_piece(line, label, layer)
+            if not line.text.startswith("{"):
+                line.text = without_colours(line.text)
+            if layer.is_last or not MAY_BE_WRAPPED.match(line.text):
+                break
+        return self._lines_of(line, label)
+
+    def _believes(self, layer: Layer) -> bool:
+        if _LOOKS_LOGGED.match(layer.text):
+            self._trusted.add(layer.envelope)
+        elif self._is_at_start:
+            self._trusted.add(layer.label)
+        return layer.envelope in self._trusted or layer.label in self._trusted
+
+    def _lines_of(self, line: Line, label: str | None) -> list[Line]:
+        if label is not None:
+            self._turn_to(label[:_MAX_LABEL])
+        if self.is_dropping:
+            return []
+        # JSON can spell a NUL or half a surrogate pair.
+        text = line.text.replace("\0", "").encode(errors="replace").decode().rstrip("\r")
+        parts = text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
+        return [Line(line.number, part, self._replica, line.time) for part in parts]
+
+    def _turn_to(self, label: str) -> None:
+        if label not in self.replicas and len(self.replicas) < MAX_REPLICAS:
+            self.replicas[label] = label if self.replicas else None
+        self.is_dropping = label not in self.replicas
+        if self.is_dropping:
+            self.notes["replicas"] = f"over {MAX_REPLICAS:,} replicas; the later ones were skipped"
+        self._replica = self.replicas.get(label)
+
+    def _add_piece(self, line: Line, label: str | None, layer: Layer) -> list[Line]:
+        key = (label, layer.stream)
+        split = self._split_lines.setdefault(key, _SplitLine(line, label, []))
+        split.last_number = line.number
+        if split.length < MAX_LINE_BYTES:
+            split.pieces.append(line.text)
+            split.length += len(line.text) + 1
+        else:
+            self.notes.setdefault("length", long_line_note(split.first.number))
+        if not layer.is_piece:
+            return self._join(key)
+        if len(self._split_lines) > _MAX_SPLIT_LINES:
+            return self._join(next(iter(self._split_lines)))
+        return []
+
+    def _give_up_on_pieces(self, number: int) -> list[Line]:
+        stale = [
+            key
+            for key, split in self._split_lines.items()
+            if number - split.last_number > _PIECE_PATIENCE
+        ]
+        return [line for key in stale for line in self._join(key)]
+
+    def _join(self, key: tuple[str | None, str | None]) -> list[Line]:
+        split = self._split_lines.pop(key)
+        text = "".join(split.pieces)
+        # What a container runtime holds is the program's own line, which may be JSON logging.
+        layer = peel(text if text.startswith("{") else without_colours(text))
+        split.first.text = without_colours(layer.text if layer and layer.is_last else text)
+        return self._lines_of(split.first, split.label)

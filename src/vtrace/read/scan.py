@@ -1,16 +1,24 @@
 """Finds the few lines that matter, so that Python never touches the rest one by one."""
 
-from collections.abc import Iterable
+import json
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Iterator
 from typing import Protocol
 
 from vtrace.model.records import Line
+from vtrace.read.blocks import BlockCutter, count_lines, long_line_note
 from vtrace.read.encoding import Transcoder
-from vtrace.read.lines import decode
+from vtrace.read.lines import Unwrapper
 from vtrace.read.literals import LiteralSet
+from vtrace.read.prompts import is_in_prompt, without_prompt
+from vtrace.read.repeats import Repeats
+from vtrace.read.stops import stops_in
 
-MAX_LINE_BYTES = 1 << 20
-# Short pastes and tables may hold no literal at all.
+# Short pastes and tables may hold no literal at all, and the envelope must be learnt.
 OPENING_LINES = 60
+_GO_ESCAPES = str.maketrans({"<": r"\u003c", ">": r"\u003e", "&": r"\u0026"})
+# These reveal an envelope that begins late, after a script's own output.
+_ENVELOPE_LITERALS = (" stdout P ", " stderr P ")
 
 
 class Sink(Protocol):
@@ -21,67 +29,125 @@ class Sink(Protocol):
     def feed(self, line: Line) -> None: ...
 
     def skip(self, block: bytes, first_number: int, line_count: int) -> None:
-        """Take whole lines, undecoded, that hold no literal."""
+        """Take whole lines, undecoded, of the replica of the last line fed."""
+
+    def repeat(self, line: Line, count: int) -> None:
+        """The block just skipped held `count` access lines like this, which is the last of them."""
 
 
 def scan_literals(literals: Iterable[str]) -> LiteralSet:
-    return LiteralSet(literals)
+    """The literals as they are, and as one or two layers of JSON spell them."""
+    bare = set(literals)
+    once = {form for literal in bare for form in _in_json(literal)} - bare
+    twice = {form for literal in once for form in _in_json(literal)}
+    return LiteralSet([*bare, *once, *twice, *_ENVELOPE_LITERALS])
+
+
+def _in_json(literal: str) -> Iterator[str]:
+    escaped = json.dumps(literal)[1:-1]
+    if not literal.isascii():
+        yield escaped
+        escaped = json.dumps(literal, ensure_ascii=False)[1:-1]
+    yield escaped
+    if "<" in literal or ">" in literal or "&" in literal:
+        yield escaped.translate(_GO_ESCAPES)
 
 
 class Scanner:
     """Feed it bytes cut anywhere, then finish. Without literals it decodes every line."""
 
     def __init__(self, sink: Sink, literals: LiteralSet | None) -> None:
-        self.notes: list[str] = []
+        self.next_number = 1
         self._sink = sink
         self._literals = literals
         self._transcoder = Transcoder()
-        self._unfinished = b""
-        self._number = 1
+        self._cutter = BlockCutter()
+        self._unwrapper = Unwrapper()
+        self._repeats = Repeats()
+
+    @property
+    def notes(self) -> list[str]:
+        return list(self._unwrapper.notes.values())
+
+    @property
+    def replicas(self) -> list[str]:
+        """The labels seen, in order. The first one's lines were fed with no replica."""
+        return list(self._unwrapper.replicas)
 
     def feed(self, data: bytes) -> None:
-        self._take(self._transcoder.feed(data))
+        self._scan_each(self._cutter.feed(self._transcoder.feed(data)))
+
+    def end_file(self) -> None:
+        """What is fed next is another file of the same log; the numbering goes on."""
+        transcoder, self._transcoder = self._transcoder, Transcoder()
+        self._scan_each(self._cutter.feed(transcoder.feed(b"", final=True)))
+        self._scan_each(self._cutter.finish())
 
     def finish(self) -> None:
-        self._take(self._transcoder.feed(b"", final=True))
-        if self._unfinished:
-            self._take(b"\n")
+        self.end_file()
+        for line in self._unwrapper.flush():
+            self._feed(line)
 
-    def _take(self, data: bytes) -> None:
-        if b"\0" in data:
-            data = data.replace(b"\0", b"")
-        data = self._unfinished + data
-        end = data.rfind(b"\n") + 1
-        self._unfinished = data[end : end + MAX_LINE_BYTES + 1]
-        if end:
-            self._scan(data[:end])
+    def _scan_each(self, blocks: Iterable[bytes]) -> None:
+        for block in blocks:
+            if self._cutter.has_shortened:
+                self._unwrapper.notes.setdefault("length", long_line_note(self.next_number))
+            self._scan(block)
 
-    def _scan(self, chunk: bytes) -> None:
+    def _scan(self, block: bytes) -> None:
+        sink, unwrapper = self._sink, self._unwrapper
+        hits: list[int] | None = None
+        stops, envelopes_known = [len(block)], 0
         position = 0
-        hits = iter(self._literals.ends_in(chunk) if self._literals else ())
-        while position < len(chunk):
-            if self._literals and self._number > OPENING_LINES and not self._sink.wants_next_line:
-                hit = next((end for end in hits if end > position), None)
-                start = len(chunk) if hit is None else chunk.rfind(b"\n", 0, hit - 1) + 1
+        while position < len(block):
+            if (
+                not (sink.wants_next_line or unwrapper.awaits_piece)
+                and self._literals
+                and self.next_number > OPENING_LINES
+            ):
+                if hits is None:
+                    hits = self._literals.ends_in(block)
+                if len(unwrapper.envelopes) > envelopes_known:
+                    envelopes_known = len(unwrapper.envelopes)
+                    stops = stops_in(block, unwrapper.envelopes)
+                stop = stops[bisect_left(stops, position)]
+                start = self._next_to_decode(block, position, stop, hits)
                 if start > position:
-                    self._skip(chunk[position:start])
+                    self._skip(block, position, start)
                     position = start
-                if hit is None:
-                    return
-            end = chunk.index(b"\n", position)
-            self._deliver(chunk[position:end])
+                    if position == len(block):
+                        return
+            end = block.index(b"\n", position)
+            self._decode(block[position:end])
             position = end + 1
 
-    def _skip(self, block: bytes) -> None:
-        line_count = len(block) - len(block.replace(b"\n", b""))
-        self._sink.skip(block, self._number, line_count)
-        self._number += line_count
+    def _next_to_decode(self, block: bytes, position: int, stop: int, hits: list[int]) -> int:
+        index, last = bisect_right(hits, position), bisect_right(hits, stop)
+        while index < last:
+            hit = hits[index]
+            start, end = block.rfind(b"\n", 0, hit - 1) + 1, block.index(b"\n", hit - 1)
+            if not (is_in_prompt(block, start, hit, end) or self._repeats.count(block, start, end)):
+                return start
+            index = bisect_right(hits, end + 1, index)
+        return stop
 
-    def _deliver(self, raw: bytes) -> None:
-        if len(raw) > MAX_LINE_BYTES:
-            raw = raw[:MAX_LINE_BYTES]
-            if not self.notes:
-                self.notes.append(f"line {self._number} is over 1 MiB; its end was skipped")
-        for line in decode(raw, self._number):
-            self._sink.feed(line)
-        self._number += 1
+    def _skip(self, block: bytes, start: int, end: int) -> None:
+        lines = block[start:end]
+        line_count = count_lines(lines)
+        if not self._unwrapper.is_dropping:
+            self._sink.skip(lines, self.next_number, line_count)
+        self.next_number += line_count
+        for raw, lines_back, count in self._repeats.take_tally(block, end):
+            for line in self._unwrapper.take(raw, self.next_number - lines_back):
+                self._sink.repeat(line, count)
+
+    def _decode(self, raw: bytes) -> None:
+        lines = self._unwrapper.take(raw, self.next_number)
+        self.next_number += 1
+        self._repeats.learn(raw)
+        for line in lines:
+            self._feed(line)
+
+    def _feed(self, line: Line) -> None:
+        line.text = without_prompt(line.text)
+        self._sink.feed(line)

@@ -1,0 +1,36 @@
+"""What is found on taking one envelope off a line."""
+
+import re
+from dataclasses import dataclass
+from typing import NamedTuple
+
+_ISO = re.compile(r"(?:\d{4}-)?(\d\d-\d\d)[T ](\d\d:\d\d:\d\d)")
+
+
+@dataclass(frozen=True, eq=False)
+class Envelope:
+    """What the scan must know to pass over lines in this envelope without opening them."""
+
+    # Patterns of the lines that must be opened although they show no literal.
+    stops: tuple[bytes, ...] = ()
+    # A pattern of a line's labels, each as a name and a value, where replicas may be mixed.
+    labels: bytes | None = None
+
+
+class Layer(NamedTuple):
+    envelope: Envelope
+    text: str
+    time: str | None = None
+    label: str | None = None
+    # The pieces of a split line are joined within their stream.
+    stream: str | None = None
+    is_piece: bool = False
+    # No envelope is looked for inside it.
+    is_last: bool = False
+    # Ordinary text can look like this envelope, so more is needed to believe it.
+    is_doubtful: bool = False
+
+
+def iso_time(stamp: str) -> str | None:
+    found = _ISO.match(stamp)
+    return f"{found[1]} {found[2]}" if found else None

@@ -1,0 +1,60 @@
+"""Streams of bytes, as iterators of chunks."""
+
+import io
+from collections.abc import Iterator
+from itertools import chain
+
+# Small enough to stay in the processor's cache over the scan's few passes.
+CHUNK_BYTES = 1 << 18
+
+Chunks = Iterator[bytes]
+
+
+class UnreadableError(Exception):
+    """One input cannot be read, or no further. The message says why."""
+
+
+def reason_of(error: Exception) -> str:
+    if isinstance(error, OSError) and error.strerror:
+        return error.strerror.lower()
+    return str(error) or type(error).__name__
+
+
+def failing(reason: str) -> Chunks:
+    """A stream that cannot be read."""
+    yield from ()
+    raise UnreadableError(reason)
+
+
+def peek(chunks: Chunks, size: int) -> tuple[bytes, Chunks]:
+    """`size` bytes or a line of text, if there is that much, and the stream with them put back."""
+    head = b""
+    try:
+        while len(head) < size and (chunk := next(chunks, None)) is not None:
+            head += chunk
+            # A live pipe may send nothing more for a long time.
+            if head.endswith(b"\n") and b"\0" not in head:
+                break
+    except UnreadableError as error:
+        chunks = failing(str(error))
+    return head, chain([head] if head else [], chunks)
+
+
+class ChunkFile(io.RawIOBase):
+    """A stream as a file. It ends at an error, which it keeps, so that nothing before is lost."""
+
+    def __init__(self, chunks: Chunks) -> None:
+        self.error: UnreadableError | None = None
+        self._chunks = chunks
+        self._current = io.BytesIO()
+
+    def read(self, size: int = -1) -> bytes:
+        while not (data := self._current.read(size)):
+            try:
+                self._current = io.BytesIO(next(self._chunks))
+            except StopIteration:
+                break
+            except UnreadableError as error:
+                self.error = error
+                break
+        return data
