@@ -1,0 +1,124 @@
+"""Prints vtrace's speed against its targets. Exits with 1 if one is missed."""
+
+import os
+import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import click
+
+from benchmarks import libraries, logs
+from benchmarks.measure import Command, Cost, best_of
+
+MIB = 1 << 20
+# What any tool built on these libraries pays before it does anything.
+_FLOOR = """
+import click, hyperscan, platformdirs, pydantic, regex, rich.console, sqlite_utils
+class Model(pydantic.BaseModel):
+    name: str
+"""
+
+
+class Row(NamedTuple):
+    work: str
+    figure: float
+    target: float
+    unit: str
+    detail: str
+
+
+class Bench:
+    def __init__(self, folder: Path, large: int, rounds: int, cpu: bool) -> None:
+        self._folder, self._rounds, self._cpu = folder, rounds, cpu
+        self._large, self._medium = large * MIB, large * MIB * 100 // 1024
+        self._shipped = libraries.install(folder / "shipped", 1)
+        self._log = folder / "server.log"
+
+    def busy(self) -> Iterator[Row]:
+        size = f"{self._large // MIB:,} MiB"
+        row, large = self._against_grep(f"{size}, busy", 1.5, logs.requests(), self._large)
+        yield row
+        for name, envelope in (("Docker", logs.docker), ("CRI", logs.cri)):
+            work = f"  in {name}'s envelope"
+            yield self._against_grep(work, 2, logs.requests(), self._large, envelope)[0]
+        yield self._against_grep("  with prompts", 4, logs.prompts(), self._large)[0]
+        medium = self._against_grep("", 0, logs.requests(), self._medium)[1]
+        detail = f"{medium.megabytes:.0f} MB at {self._medium // MIB} MiB"
+        yield Row("  peak memory", large.megabytes, 100, " MB", "")
+        yield Row("  its growth", large.megabytes / medium.megabytes, 1.1, "×", detail)
+
+    def tracebacks(self) -> Iterator[Row]:
+        work = f"{self._medium // MIB} MiB of distinct tracebacks"
+        row, whole = self._against_grep(work, 100, logs.distinct_tracebacks(), self._medium)
+        yield row
+        half = self._against_grep("", 0, logs.distinct_tracebacks(), self._medium // 2)[1]
+        detail = f"{half.seconds:.2f} s for half"
+        yield Row("  over half as much", whole.seconds / half.seconds, 2.2, "×", detail)
+        yield self._against_grep("  repeated", 100, logs.repeated_tracebacks(), self._medium)[0]
+
+    def small(self) -> Iterator[Row]:
+        logs.write_log(self._log, logs.requests(), lines=1954)
+        floor = [sys.executable, "-c", _FLOOR]
+        yield self._compare("2,000 lines", 1.5, "× imports", self._vtrace(), floor, more=5)[0]
+
+    def signatures(self) -> Iterator[Row]:
+        tenfold = self._vtrace(libraries.install(self._folder / "tenfold", 10))
+        logs.write_log(self._log, logs.requests(), lines=1954)
+        work = "10× the signatures, 2,000 lines"
+        yield self._compare(work, 1.3, "×", tenfold, self._vtrace(), more=5)[0]
+        logs.write_log(self._log, logs.requests(), size=self._large)
+        yield self._compare(f"  {self._large // MIB:,} MiB", 1.75, "×", tenfold, self._vtrace())[0]
+
+    def _vtrace(self, package: Path | None = None) -> Command:
+        place = f"PYTHONPATH={package or self._shipped}"
+        return ["env", place, sys.executable, "-m", "vtrace", "diagnose", self._log]
+
+    def _against_grep(
+        self,
+        work: str,
+        target: float,
+        body: logs.Lines,
+        size: int,
+        envelope: logs.Envelope = logs.bare,
+    ) -> tuple[Row, Cost]:
+        logs.write_log(self._log, body, size=size, envelope=envelope)
+        grep: Command = ["env", "LC_ALL=C", "grep", "-ciE", "error|traceback", self._log]
+        return self._compare(work, target, "× grep", self._vtrace(), grep)
+
+    def _compare(
+        self, work: str, target: float, unit: str, ours: Command, other: Command, more: int = 1
+    ) -> tuple[Row, Cost]:
+        cost, baseline = best_of(self._rounds * more, ours, other, cpu=self._cpu)
+        if logs.CRASH not in " ".join(cost.output.split()):
+            raise SystemExit(f"the crash was not found in: {work}\n{cost.output}")
+        detail = f"{cost.seconds:.2f} s against {baseline.seconds:.2f} s"
+        return Row(work, cost.seconds / baseline.seconds, target, unit, detail), cost
+
+
+GROUPS = ("busy", "tracebacks", "small", "signatures")
+
+
+@click.command(help=__doc__)
+@click.argument("groups", nargs=-1, type=click.Choice(GROUPS))
+@click.option("--size", default=1024, type=click.IntRange(32), help="MiB in the large log.")
+@click.option("--rounds", default=3, type=click.IntRange(1), help="The fastest round counts.")
+@click.option("--cpu", is_flag=True, help="Compare processor time, on a machine that is busy.")
+def main(groups: tuple[str, ...], size: int, rounds: int, cpu: bool) -> None:
+    missed = False
+    with tempfile.TemporaryDirectory(prefix="vtrace-bench-") as folder:
+        os.environ.update(VTRACE_DB=f"{folder}/vtrace.db", XDG_CONFIG_HOME=folder)
+        bench = Bench(Path(folder), size, rounds, cpu)
+        click.echo(f"{'Work':<34}{'Measured':<17}{'At most':<17}")
+        for group in groups or GROUPS:
+            for row in getattr(bench, group)():
+                holds = row.figure <= row.target
+                missed |= not holds
+                figure, target = f"{row.figure:.3g}{row.unit}", f"{row.target:g}{row.unit}"
+                verdict = "ok" if holds else "MISSED"
+                click.echo(f"{row.work:<34}{figure:<17}{target:<17}{verdict:<8}{row.detail}")
+    sys.exit(missed)
+
+
+main()
