@@ -23,6 +23,7 @@ class EventSet:
             kept = event
             self._keep(key, event)
         kept.last_line = max(kept.last_line, event.end_line)
+        kept.last_time = event.first.time or kept.last_time
         process = event.first.process or ""
         if process in kept.count_by_process or len(kept.count_by_process) < _MAX_PROCESSES:
             kept.count_by_process[process] = kept.count_by_process.get(process, 0) + 1
