@@ -41,15 +41,22 @@ class LogParser:
         self._builder = RunBuilder(new_run(1))
         self._records = Records(lambda event: self._builder.add(event))
         self._notes: dict[str, None] = {}
+        self._has_own_clock = False
 
     @property
     def wants_next_line(self) -> bool:
         return self._records.is_open
 
     def feed(self, line: Line) -> None:
+        if self._has_own_clock:
+            line = Line(line.number, line.text) if line.time else line
         for entry in entries_of(line):
+            if not self._has_own_clock and entry.time is not line.time:
+                self._drop_envelope_times()
             self._take(entry)
-        self._builder.log.run.end_line = line.number
+        run = self._builder.log.run
+        if line.number > run.end_line:
+            run.end_line = line.number
 
     def skip(self, block: bytes, first_number: int, line_count: int) -> None:
         self._builder.traffic.skip(block, first_number, line_count)
@@ -57,7 +64,7 @@ class LogParser:
 
     def repeat(self, line: Line, count: int) -> None:
         """The block just skipped held `count` access lines like this, which is the last of them."""
-        for entry in entries_of(line):
+        for entry in entries_of(Line(line.number, line.text) if self._has_own_clock else line):
             self._builder.traffic.repeat(entry, count)
             if self._watch.claims(entry.text):
                 self._builder.add(_line_event(entry))
@@ -79,6 +86,14 @@ class LogParser:
     def notes(self) -> list[str]:
         self._note_limits()
         return list(self._notes)
+
+    def _drop_envelope_times(self) -> None:
+        """An envelope's times may be in another zone, so they serve only until the log has any."""
+        self._has_own_clock = True
+        run = self._builder.log.run
+        run.started = run.ended = None
+        for span in run.phases:
+            span.time = None
 
     def _take(self, entry: Entry) -> None:
         text = entry.text

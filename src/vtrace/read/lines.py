@@ -22,7 +22,7 @@ _PASTED_COLOUR = re.compile(
 )
 _HINT_OF_COLOUR = re.compile(r"\[(?:[0-9;]*m|\d?[AK](?![a-z]))")
 _LOOKS_LOGGED = re.compile(
-    r"""\([\w\- =.:]{1,80}pid=\d+|\[rank\d+\]:|(?:DEBUG|INFO|WARNING|ERROR|CRITICAL)(?::| +\d)
+    r"""\([\w\- =.:]{1,80}pid=\d+|\[rank\d+\]:|(?:DEBUG|INFO|WARNING|ERROR|CRITICAL)(?::|\ +\d)
     |\[?[IWEF]\d{3,4}\ \d\d:|\d{4}-\d\d-\d\d[T ]\d\d:|\{"|Traceback\ \(|\ *File\ "
     |[\w.]*(?:Error|Exception):\ |\S+:\d+:\d+\ \[\d+\]\ |usage:\ |vllm\ serve""",
     re.VERBOSE,
