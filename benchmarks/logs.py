@@ -2,7 +2,9 @@
 
 import json
 import random
+import re
 from collections.abc import Callable, Iterator
+from datetime import datetime, timedelta
 from itertools import count, cycle, islice
 from pathlib import Path
 
@@ -22,10 +24,11 @@ _START = (
     f"{_ENGINE}INFO 03-02 09:59:20 [gpu_worker.py:436] Available KV cache memory: 54.10 GiB",
     f"{_API}INFO:     Application startup complete.",
 )
-_WORDS = (
+_WORDS = re.findall(
+    r"\w+",
     "the a of to and in is that it for with as was on be by this have from or one had not but what "
-    "all were when we there can an your which their said if do will each about how up out them"
-).split()
+    "all were when we there can an your which their said if do will each about how up out them",
+)
 _STAMP = "2026-03-02T10:00:01.123456789Z"
 # A log repeats this many different lines, since composing a gibibyte of them takes minutes.
 _VARIETY = 200_000
@@ -108,13 +111,15 @@ def write_log(
             if size and file.tell() >= size:
                 break
             file.write(piece)
-        fatal = f"{_ENGINE}ERROR 03-28 10:00:00 [core.py:1110] EngineCore encountered a fatal error."
+        fatal = (
+            f"{_ENGINE}ERROR 03-28 10:00:00 [core.py:1110] EngineCore encountered a fatal error."
+        )
         file.writelines(f"{envelope(line)}\n".encode() for line in (fatal, *crash))
     return path
 
 
 def _time(seconds: int) -> str:
-    return f"03-{2 + seconds // 86400:02} {seconds // 3600 % 24:02}:{seconds // 60 % 60:02}:{seconds % 60:02}"  # noqa: E501
+    return f"{datetime(2026, 3, 2) + timedelta(seconds=seconds):%m-%d %H:%M:%S}"
 
 
 def _stats(dice: random.Random, ordinal: int) -> str:

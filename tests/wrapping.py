@@ -2,7 +2,7 @@
 
 import json
 import re
-from itertools import cycle, islice, zip_longest
+from itertools import cycle, islice, pairwise, zip_longest
 
 from vtrace.app.diagnose import diagnose_parsed
 from vtrace.app.reading import SourceReader
@@ -159,7 +159,7 @@ def diagnose_bytes(data, *, cuts=(), plain=False):
     library = builtin_library()
     reader = SourceReader("-", library, plain=plain)
     edges = [0, *sorted(cuts), len(data)]
-    for start, end in zip(edges, edges[1:], strict=False):
+    for start, end in pairwise(edges):
         reader.feed(data[start:end])
     return diagnose_parsed([reader.finish()], library)
 

@@ -81,7 +81,10 @@ def test_pieces_are_joined_within_their_stream():
 
     taken = [line for n, raw in enumerate(lines, 1) for line in unwrapper.take(raw.encode(), n)]
 
-    assert [(line.number, line.text) for line in taken] == [(2, "another line"), (1, "ValueError: one message")]
+    assert [(line.number, line.text) for line in taken] == [
+        (2, "another line"),
+        (1, "ValueError: one message"),
+    ]
 
 
 def test_a_last_piece_that_never_came_loses_nothing():

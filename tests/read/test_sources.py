@@ -75,7 +75,9 @@ def test_compression_is_known_by_content(save, name):
 
 
 @pytest.mark.parametrize(
-    "data", [*(pack(LOG) for pack in COMPRESSORS.values()), tar({"a": LOG}), zip_({"a": LOG})], ids=len
+    "data",
+    [*(pack(LOG) for pack in COMPRESSORS.values()), tar({"a": LOG}), zip_({"a": LOG})],
+    ids=len,
 )
 def test_standard_input_may_be_packed(data):
     output, _ = spawn("diagnose", "--format", "json", stdin=subprocess.PIPE).communicate(data)
@@ -170,7 +172,10 @@ def test_an_encrypted_member_is_named(save):
 
     diagnosis = vtrace.diagnose(save(data))
 
-    assert statuses(diagnosis) == [("secret.log", "unreadable", ["encrypted"]), ("z.log", "read", [])]
+    assert statuses(diagnosis) == [
+        ("secret.log", "unreadable", ["encrypted"]),
+        ("z.log", "read", []),
+    ]
 
 
 def test_a_folder_is_read_in_order_and_bad_files_are_named(save, tmp_path):

@@ -2,22 +2,24 @@
 
 import re
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cache
 
 from vtrace.model.records import Entry, Event, Line, RunLog, Statement
 from vtrace.model.run import Run
-from vtrace.parse import memory, settings, tracebacks, traffic
+from vtrace.parse import memory, secrets, settings, tracebacks, traffic
 from vtrace.parse.events import MAX_EVENTS
 from vtrace.parse.milestones import MILESTONES
 from vtrace.parse.prefixes import entries_of
 from vtrace.parse.records import Records
 from vtrace.parse.run_builder import RunBuilder
 from vtrace.parse.watch import Watch
+from vtrace.read.bulk import RepeatedLine, TracebackLine
 from vtrace.read.literals import LiteralSet
 
 MAX_RUNS = 1000
-_READERS = (settings.READERS, memory.READERS)
-_FACT_LITERALS = (*MILESTONES, *settings.READERS, *memory.READERS)
+_READERS = (settings.READERS, memory.READERS, secrets.READERS)
+_FACT_LITERALS = (*MILESTONES, *settings.READERS, *memory.READERS, *secrets.READERS)
 _COMPLAINT_LITERALS = ("ERROR", "CRITICAL", "error:", "error,", "failed,", "FATAL", "fatal:")
 LITERALS = (*_FACT_LITERALS, *_COMPLAINT_LITERALS, *tracebacks.LITERALS, *traffic.LITERALS)
 
@@ -42,6 +44,7 @@ class LogParser:
         self._records = Records(lambda event: self._builder.add(event))
         self._notes: dict[str, None] = {}
         self._has_own_clock = False
+        self._line_before = self._end_line = 1
 
     @property
     def wants_next_line(self) -> bool:
@@ -49,26 +52,23 @@ class LogParser:
 
     def feed(self, line: Line) -> None:
         if self._has_own_clock:
-            line = Line(line.number, line.text) if line.time else line
-        for entry in entries_of(line):
-            if not self._has_own_clock and entry.time is not line.time:
-                self._drop_envelope_times()
+            line.time = None
+        entries = entries_of(line)
+        if not self._has_own_clock and entries[0].time is not line.time:
+            self._drop_envelope_times()
+        if line.number > self._end_line:
+            self._line_before, self._end_line = self._end_line, line.number
+        if type(line) is RepeatedLine:
+            self._repeat(entries[0], line.count)
+            return
+        for entry in entries:
             self._take(entry)
-        run = self._builder.log.run
-        if line.number > run.end_line:
-            run.end_line = line.number
+        if type(line) is TracebackLine:
+            self._take_frames(entries[-1], line.below)
 
     def skip(self, block: bytes, first_number: int, line_count: int) -> None:
         self._builder.traffic.skip(block, first_number, line_count)
-        self._builder.log.run.end_line = first_number + line_count - 1
-
-    def repeat(self, line: Line, count: int) -> None:
-        """The block just skipped held `count` access lines like this, which is the last of them."""
-        for entry in entries_of(Line(line.number, line.text) if self._has_own_clock else line):
-            self._builder.traffic.repeat(entry, count)
-            if self._watch.claims(entry.text):
-                self._builder.add(_line_event(entry))
-                self._builder.events.repeat_latest(count - 1)
+        self._end_line = first_number + line_count - 1
 
     def settle(self) -> None:
         """The stream has gone quiet: close the records whose exception has been printed."""
@@ -80,6 +80,7 @@ class LogParser:
 
     def snapshot(self) -> list[RunLog]:
         """The runs so far, without the records that are still being printed."""
+        self._builder.log.run.end_line = self._end_line
         return [*self._finished, self._builder.snapshot()]
 
     @property
@@ -95,9 +96,23 @@ class LogParser:
         for span in run.phases:
             span.time = None
 
+    def _repeat(self, entry: Entry, count: int) -> None:
+        self._builder.traffic.repeat(entry, count)
+        if self._watch.claims(entry.text):
+            self._note_time(entry)
+            self._builder.add(_line_event(entry))
+            self._builder.events.repeat_latest(count - 1)
+
+    def _take_frames(self, heading: Entry, lines: tuple[str, ...]) -> None:
+        taken = self._records.take_frames(heading, lines)
+        for number, text in enumerate(lines[taken:], heading.number + taken + 1):
+            self._take(replace(heading, number=number, text=text.rstrip()))
+        self._end_line = heading.number + len(lines)
+
     def _take(self, entry: Entry) -> None:
         text = entry.text
-        in_record = not _is_bar(text) and self._records.take(entry)
+        is_bar = "%" in text and _BAR.search(text, 0, 200)
+        in_record = not is_bar and self._records.take(entry)
         if not text or (in_record and text[0] == " "):
             return
         for literal in _fact_literals().found_in(text):
@@ -137,6 +152,7 @@ class LogParser:
         if len(self._finished) >= MAX_RUNS - 1:
             del self._finished[MAX_RUNS // 2]
             self._notes[f"over {MAX_RUNS} runs; those in the middle were skipped"] = None
+        self._builder.log.run.end_line = max(self._builder.log.run.line, self._line_before)
         self._finished.append(self._builder.snapshot())
         self._builder = RunBuilder(self._new_run(number))
 
@@ -152,10 +168,6 @@ class LogParser:
 def _line_event(entry: Entry) -> Event:
     text = entry.text.strip()[: tracebacks.MAX_KEPT_CHARACTERS]
     return Event("line", entry, [Statement([(entry.number, text)])], entry.number)
-
-
-def _is_bar(text: str) -> bool:
-    return "%" in text and _BAR.search(text, 0, 200) is not None
 
 
 def _is_complaint(entry: Entry) -> bool:

@@ -1,6 +1,7 @@
 """Splits a line into who printed it, at which level and when, and what it says."""
 
 import re
+from functools import lru_cache
 
 from vtrace.model.records import Entry, Line
 
@@ -25,7 +26,8 @@ _BRACKETED = re.compile(r"\[(?P<level>DEBUG|INFO|WARNING|WARN|ERROR)(?::[\w.]+)?
 _LEVELS = {"V": "DEBUG", "I": "INFO", "W": "WARNING", "E": "ERROR", "F": "CRITICAL"}
 _LEVELS["WARN"] = "WARNING"
 # Where another process began to write in the middle of a line.
-_GLUED = re.compile(r"(?<=[^\s])(?<!\]:)(?=\([A-Za-z][\w\- =]{0,60} pid=\d+\) )")
+_NAMED = r"\([A-Za-z][\w\- =]{0,60} pid=\d+\) "
+_GLUED = re.compile(rf"(?<=\S)(?<!\]:)(?={_NAMED})|(?<!\)) (?={_NAMED}[A-Z]{{4,8}} \d\d-\d\d )")
 _PREFIX_REACH = 400
 _REPEATED = re.compile(r" ?\[repeated \d+x across cluster\].*")
 
@@ -36,18 +38,21 @@ _QUOTING = re.compile(r"(?:Received request \S+: |Request \S+ details: |Generate
 
 def entries_of(line: Line) -> list[Entry]:
     entry = _split(line, line.text)
-    if _QUOTING.match(entry.text):
+    if entry.text.startswith(("Re", "Gen")) and _QUOTING.match(entry.text):
         entry.text = ""
     elif "pid=" in entry.text:
         head, *glued = _GLUED.split(entry.text)
-        entry.text = head
+        entry.text = head.rstrip()
         return [entry, *(_split(line, part) for part in glued)]
     return [entry]
 
 
 def _split(line: Line, text: str) -> Entry:
+    reach = text.find("] ", 0, _PREFIX_REACH) + 2
+    if reach > 1 and (known := _whole_header(text[:reach])) and "[repeated " not in text:
+        return Entry(line.number, text[reach:].rstrip(), *known)
     entry = Entry(line.number, text, time=line.time)
-    position = _take_processes(entry, text, 0)
+    position = _take_processes(entry, text)
     if header := _VLLM.search(text, position, position + _PREFIX_REACH):
         if header.start() > position:
             if _QUOTING.search(text, position, header.start()):
@@ -66,15 +71,24 @@ def _split(line: Line, text: str) -> Entry:
     return entry
 
 
-def _take_processes(entry: Entry, text: str, position: int) -> int:
-    indent = len(text) - len(text.lstrip())
-    if _PROCESS.match(text, indent):
-        position = indent
-    elif "pid=" in text and (cut := _CUT_PROCESS.match(text)):
+@lru_cache(maxsize=512)
+def _whole_header(text: str) -> tuple[str | None, str | None, str, str, str] | None:
+    """The lines of a record repeat one header, which is therefore read once."""
+    entry = Entry(0, text)
+    header = _VLLM.fullmatch(text, _take_processes(entry, text))
+    return header and (entry.process, entry.pid, header["level"], header["time"], header["logger"])
+
+
+def _take_processes(entry: Entry, text: str) -> int:
+    position = 0
+    process = _PROCESS.match(text, len(text) - len(text.lstrip()))
+    if not process and "pid=" in text and (cut := _CUT_PROCESS.match(text)):
         entry.process, entry.pid, position = cut["name"] or None, cut["pid"], cut.end()
-    while process := _PROCESS.match(text, position):
+        process = _PROCESS.match(text, position)
+    while process:
         _name_process(entry, process)
         position = process.end()
+        process = _PROCESS.match(text, position)
     return position
 
 

@@ -7,7 +7,7 @@ from vtrace.parse.tracebacks import Record, opens_record
 
 # How many lines of other processes may pass before a record is taken to have ended.
 _PATIENCE_INSIDE = 300
-_PATIENCE_AFTER = 40
+_PATIENCE_AFTER = 60
 _MAX_OPEN = 256
 _HEADING_REACH = 40
 
@@ -33,7 +33,9 @@ class Records:
         # A logger repeats its header on each line of a record; a raw traceback has none.
         stream = (entry.pid, entry.logger)
         record = self._open.get(stream)
-        if record is not None:
+        if record is not None and _has_ended(record, entry.number):
+            self._close(stream)
+        elif record is not None:
             interrupts = entry.level is not None and entry.logger is None
             if not interrupts and record.take(entry):
                 return True
@@ -47,6 +49,13 @@ class Records:
         record = self._open[stream] = Record(entry, self._heading_of(entry))
         self._next_sweep = min(self._next_sweep, entry.number + _PATIENCE_AFTER)
         return record.take(entry)
+
+    def take_frames(self, heading: Entry, lines: tuple[str, ...]) -> int:
+        """Take lines that follow a traceback's heading, and say how many."""
+        record = self._open.get((heading.pid, heading.logger))
+        if record is None or (heading.level and not heading.logger):
+            return 0
+        return record.take_frames(heading.number, lines)
 
     def close_all(self) -> None:
         for stream in list(self._open):
@@ -74,8 +83,7 @@ class Records:
 
     def _close_idle(self, number: int) -> None:
         for stream, record in list(self._open.items()):
-            patience = _PATIENCE_AFTER if record.is_complete else _PATIENCE_INSIDE
-            if number - record.last_number > patience:
+            if _has_ended(record, number):
                 self._close(stream)
         self._next_sweep = number + _PATIENCE_AFTER
 
@@ -84,3 +92,8 @@ class Records:
         self.truncated |= record.truncated
         if event := record.close():
             self._emit(event)
+
+
+def _has_ended(record: Record, number: int) -> bool:
+    idle = number - record.last_number
+    return idle > _PATIENCE_AFTER and (record.is_complete or idle > _PATIENCE_INSIDE)

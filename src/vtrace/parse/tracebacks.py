@@ -78,7 +78,8 @@ class Record:
     def take(self, entry: Entry) -> bool:
         """Add the process's next line. False if it belongs to something else."""
         text = entry.text
-        if self._in_group or "Exception Group Traceback" in text or self._is_cut_group(text):
+        is_cut_group = self._state == "new" and text.lstrip().startswith("| ")
+        if self._in_group or is_cut_group or "Exception Group Traceback" in text:
             self._in_group = True
             if _GROUP_RULE.match(text):
                 self._state = "linked"
@@ -100,6 +101,24 @@ class Record:
             self.last_number = self._end_line = entry.number
         return taken
 
+    def take_frames(self, heading_number: int, lines: tuple[str, ...]) -> int:
+        """A short cut for `take`, as far as the lines below a heading are plain frames and code."""
+        if self._state != "frames" or self._in_group or self.last_number != heading_number:
+            return 0
+        frames, number = self._frames, heading_number
+        for text in lines:
+            if text.startswith("    ") and frames and 'File "' not in text and text[-1] > " ":
+                if not frames[-1].code:
+                    frames[-1].code, frames[-1].code_number = text.lstrip(), number + 1
+            elif _FRAME.match(text, 2) and len(frames) < MAX_FRAMES:
+                frames.append(Frame(number + 1, text.strip()))
+                self._frame_indent = 2
+            else:
+                break
+            number += 1
+        self.last_number = self._end_line = number
+        return number - heading_number
+
     def close(self) -> Event | None:
         """The event, whose chain is empty if the traceback was cut before its exception."""
         if not self._chain and not self._frames:
@@ -107,9 +126,6 @@ class Record:
         chain = [s for s in self._chain if not (s.exception or "").endswith("ExceptionGroup")]
         kind: Literal["native", "traceback"] = "native" if self._state == "native" else "traceback"
         return Event(kind, self.first, chain or self._chain, self._end_line, self.heading)
-
-    def _is_cut_group(self, text: str) -> bool:
-        return self._state == "new" and text.lstrip().startswith("| ")
 
     def _take_before_exception(self, number: int, text: str, bare: str) -> bool:
         indent = len(text) - len(bare)

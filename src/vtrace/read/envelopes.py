@@ -31,7 +31,6 @@ _NUMBERED_SERVICE = re.compile(r"[-_.]\d+$")
 
 _COLOURS = rb"(?:\x1b\[[0-9;]*m)*"
 _PLAIN = Envelope()
-_CRI = Envelope(stops=(rb" P(?<=std(?:out|err) P)",))
 _JOURNAL = Envelope(
     labels=rb"\n()[^\n]{0,24}?(?:\d\d:\d\d:\d\d[^ ]*(?: [A-Z]{3,4})?|\d\]) ([\w.-]+ [\w.@/-]+)[\[:]"
 )
@@ -63,7 +62,7 @@ def _stamped(text: str) -> Layer | None:
         return None
     rest, time = text[found.end() :], f"{found[1]} {found[2]}"
     if found["stream"]:
-        return Layer(_CRI, rest, time, stream=found["stream"], is_piece=found["tag"] == "P")
+        return Layer(_PLAIN, rest, time, stream=found["stream"], is_piece=found["tag"] == "P")
     if found["labels"] is not None:
         return Layer(_LOGCLI, rest, time, found["labels"] or None)
     return Layer(_PLAIN, rest, time)

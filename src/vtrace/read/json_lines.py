@@ -29,7 +29,7 @@ def _values_of(keys: tuple[str, ...]) -> bytes:
 
 # Docker splits a long line into pieces, and only the last ends in an escaped line feed.
 _DOCKER = Envelope(
-    stops=(rb'",(?:(?<!\\n",)|(?<=\\\\n",)) ?"(?:stream|attrs)"',),
+    stops=(rb'(?:[^n]|[^\\]n|\\\\n)", ?"stream"',),
 )
 _JOURNAL = Envelope(
     # A message with colours in it is an array of bytes, in which no literal can be seen.

@@ -66,17 +66,13 @@ class Unwrapper:
         self._is_at_start = is_at_start
         self._trusted: set[Envelope | str | None] = set()
         self._replica: str | None = None
-        self._split_lines: dict[tuple[str | None, str | None], _SplitLine] = {}
-
-    @property
-    def awaits_piece(self) -> bool:
-        return bool(self._split_lines)
+        self.split_lines: dict[tuple[str | None, str | None], _SplitLine] = {}
 
     def take(self, raw: bytes, number: int) -> list[Line]:
         text = raw.decode(errors="replace").rstrip("\r")
-        if not text.startswith("{"):
+        if ("\x1b" in text or _HINT_OF_COLOUR.search(text)) and not text.startswith("{"):
             text = without_colours(text)
-        if MAY_BE_WRAPPED.match(text) or self._split_lines or self.is_dropping:
+        if MAY_BE_WRAPPED.match(text) or self.split_lines or self.is_dropping:
             lines = self._give_up_on_pieces(number) + self._open(Line(number, text), None)
         elif "\r" in text:
             lines = [Line(number, part, self._replica) for part in text.split("\r")]
@@ -88,7 +84,7 @@ class Unwrapper:
 
     def flush(self) -> list[Line]:
         """The split lines whose last piece has not come."""
-        return [line for key in list(self._split_lines) for line in self._join(key)]
+        return [line for key in list(self.split_lines) for line in self._join(key)]
 
     def _open(self, line: Line, label: str | None) -> list[Line]:
         for _ in range(_MAX_LAYERS):
@@ -98,9 +94,10 @@ class Unwrapper:
             self.envelopes.add(layer.envelope)
             line.text, line.time = layer.text, layer.time or line.time
             if layer.label:
-                self._trusted.add(layer.envelope if not layer.is_doubtful else None)
+                if not layer.is_doubtful:
+                    self._trusted.add(layer.envelope)
                 label = f"{label}/{layer.label}" if label else layer.label
-            if layer.is_piece or (layer.stream and (label, layer.stream) in self._split_lines):
+            if layer.is_piece or (layer.stream and (label, layer.stream) in self.split_lines):
                 return self._add_piece(line, label, layer)
             if not line.text.startswith("{"):
                 line.text = without_colours(line.text)
@@ -135,7 +132,7 @@ class Unwrapper:
 
     def _add_piece(self, line: Line, label: str | None, layer: Layer) -> list[Line]:
         key = (label, layer.stream)
-        split = self._split_lines.setdefault(key, _SplitLine(line, label, []))
+        split = self.split_lines.setdefault(key, _SplitLine(line, label, []))
         split.last_number = line.number
         if split.length < MAX_LINE_BYTES:
             split.pieces.append(line.text)
@@ -144,20 +141,20 @@ class Unwrapper:
             self.notes.setdefault("length", long_line_note(split.first.number))
         if not layer.is_piece:
             return self._join(key)
-        if len(self._split_lines) > _MAX_SPLIT_LINES:
-            return self._join(next(iter(self._split_lines)))
+        if len(self.split_lines) > _MAX_SPLIT_LINES:
+            return self._join(next(iter(self.split_lines)))
         return []
 
     def _give_up_on_pieces(self, number: int) -> list[Line]:
         stale = [
             key
-            for key, split in self._split_lines.items()
+            for key, split in self.split_lines.items()
             if number - split.last_number > _PIECE_PATIENCE
         ]
         return [line for key in stale for line in self._join(key)]
 
     def _join(self, key: tuple[str | None, str | None]) -> list[Line]:
-        split = self._split_lines.pop(key)
+        split = self.split_lines.pop(key)
         text = "".join(split.pieces)
         # What a container runtime holds is the program's own line, which may be JSON logging.
         layer = peel(text if text.startswith("{") else without_colours(text))

@@ -16,27 +16,24 @@ _Kind = tuple[bytes, bytes | None, bytes]
 
 class Repeats:
     def __init__(self) -> None:
-        self._known: set[_Kind] = set()
+        self.known: set[_Kind] = set()
         self._tally: dict[_Kind, tuple[int, int, bytes]] = {}
 
     def learn(self, raw: bytes) -> None:
         """Take a decoded line. Any but an error's access line may have begun another run."""
-        if b"HTTP/" in raw and len(raw) < _MAX_LINE_BYTES and _ERROR_ACCESS.search(raw):
-            if len(self._known) < _MAX_KINDS:
-                self._known.add(_kind_of(raw))
+        if len(raw) < _MAX_LINE_BYTES and _ERROR_ACCESS.search(raw):
+            if len(self.known) < _MAX_KINDS:
+                self.known.add(_kind_of(raw))
         else:
-            self.forget()
-
-    def forget(self) -> None:
-        self._known.clear()
+            self.known.clear()
 
     def count(self, block: bytes, start: int, end: int) -> bool:
         """Whether this line is like one that was just decoded."""
-        if not self._known or end - start >= _MAX_LINE_BYTES:
+        if not self.known or end - start >= _MAX_LINE_BYTES:
             return False
         raw = block[start:end]
         kind = _kind_of(raw)
-        if kind not in self._known:
+        if kind not in self.known:
             return False
         self._tally[kind] = (end, self._tally.get(kind, (0, 0))[1] + 1, raw)
         return True

@@ -7,6 +7,7 @@ from typing import Protocol
 
 from vtrace.model.records import Line
 from vtrace.read.blocks import BlockCutter, count_lines, long_line_note
+from vtrace.read.bulk import TRACEBACK_ENDS, RepeatedLine, TracebackLine, lines_below
 from vtrace.read.encoding import Transcoder
 from vtrace.read.lines import Unwrapper
 from vtrace.read.literals import LiteralSet
@@ -17,7 +18,7 @@ from vtrace.read.stops import stops_in
 # Short pastes and tables may hold no literal at all, and the envelope must be learnt.
 OPENING_LINES = 60
 _GO_ESCAPES = str.maketrans({"<": r"\u003c", ">": r"\u003e", "&": r"\u0026"})
-# These reveal an envelope that begins late, after a script's own output.
+# CRI's mark of a split line, across which a literal may be cut.
 _ENVELOPE_LITERALS = (" stdout P ", " stderr P ")
 
 
@@ -30,9 +31,6 @@ class Sink(Protocol):
 
     def skip(self, block: bytes, first_number: int, line_count: int) -> None:
         """Take whole lines, undecoded, of the replica of the last line fed."""
-
-    def repeat(self, line: Line, count: int) -> None:
-        """The block just skipped held `count` access lines like this, which is the last of them."""
 
 
 def scan_literals(literals: Iterable[str]) -> LiteralSet:
@@ -86,7 +84,8 @@ class Scanner:
     def finish(self) -> None:
         self.end_file()
         for line in self._unwrapper.flush():
-            self._feed(line)
+            line.text = without_prompt(line.text)
+            self._sink.feed(line)
 
     def _scan_each(self, blocks: Iterable[bytes]) -> None:
         for block in blocks:
@@ -101,7 +100,7 @@ class Scanner:
         position = 0
         while position < len(block):
             if (
-                not (sink.wants_next_line or unwrapper.awaits_piece)
+                not (sink.wants_next_line or unwrapper.split_lines)
                 and self._literals
                 and self.next_number > OPENING_LINES
             ):
@@ -117,9 +116,7 @@ class Scanner:
                     position = start
                     if position == len(block):
                         return
-            end = block.index(b"\n", position)
-            self._decode(block[position:end])
-            position = end + 1
+            position = self._decode(block, position)
 
     def _next_to_decode(self, block: bytes, position: int, stop: int, hits: list[int]) -> int:
         index, last = bisect_right(hits, position), bisect_right(hits, stop)
@@ -139,15 +136,29 @@ class Scanner:
         self.next_number += line_count
         for raw, lines_back, count in self._repeats.take_tally(block, end):
             for line in self._unwrapper.take(raw, self.next_number - lines_back):
-                self._sink.repeat(line, count)
+                self._sink.feed(
+                    RepeatedLine(line.number, line.text, line.replica, line.time, count)
+                )
 
-    def _decode(self, raw: bytes) -> None:
+    def _decode(self, block: bytes, start: int) -> int:
+        """Feed one line, and return the offset of the next."""
+        end = block.index(b"\n", start)
+        raw = block[start:end]
         lines = self._unwrapper.take(raw, self.next_number)
         self.next_number += 1
-        self._repeats.learn(raw)
+        if b"HTTP/" in raw and not self._unwrapper.split_lines:
+            self._repeats.learn(raw)
+        elif self._repeats.known:
+            self._repeats.known.clear()
+        if raw.endswith(TRACEBACK_ENDS) and self._literals and len(lines) == 1:
+            below = None if self._unwrapper.split_lines else lines_below(block, start)
+            if below and (line := lines[0]).text == without_prompt(line.text):
+                self._sink.feed(
+                    TracebackLine(line.number, line.text, line.replica, line.time, below[0])
+                )
+                self.next_number += len(below[0])
+                return below[1]
         for line in lines:
-            self._feed(line)
-
-    def _feed(self, line: Line) -> None:
-        line.text = without_prompt(line.text)
-        self._sink.feed(line)
+            line.text = without_prompt(line.text)
+            self._sink.feed(line)
+        return end + 1

@@ -2,6 +2,9 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from functools import cache
+
+import hyperscan
 
 from vtrace.read.blocks import count_lines
 from vtrace.read.layer import Envelope
@@ -11,11 +14,18 @@ def stops_in(block: bytes, envelopes: Iterable[Envelope]) -> list[int]:
     """Where each such line starts, ascending, and last the block's end."""
     offsets: list[int] = []
     for envelope in envelopes:
-        for pattern in envelope.stops:
-            offsets += (found.start() for found in re.finditer(pattern, block))
+        if envelope.stops:
+            _database_of(envelope).scan(block, lambda _id, _start, end, *_: offsets.append(end - 1))
         if envelope.labels:
-            offsets += _label_changes(block, re.compile(envelope.labels))
+            offsets.extend(_label_changes(block, re.compile(envelope.labels)))
     return [*sorted({block.rfind(b"\n", 0, offset) + 1 for offset in offsets}), len(block)]
+
+
+@cache
+def _database_of(envelope: Envelope) -> hyperscan.Database:
+    database = hyperscan.Database()
+    database.compile(expressions=list(envelope.stops), ids=list(range(len(envelope.stops))))
+    return database
 
 
 def _label_changes(block: bytes, pattern: re.Pattern[bytes]) -> Iterator[int]:
