@@ -29,7 +29,7 @@ def write_incident(verdict: Verdict, log: RunLog, case: Diagnosis, library: Libr
         severity=verdict.severity,
         confidence=_confidence_of(root),
         hazard=root.role == "hazard" and verdict.severity == "warning",
-        title=unnamed.title_of(root.cause.text),
+        title=unnamed.title_of(root.quoted or root.cause.text),
         phase=root.phase or log.run.phase,
         cause=root.cause,
         last_time=(root.event and root.event.last_time) or root.cause.time,
@@ -69,6 +69,8 @@ def _explain(incident: Incident, match: Match, facts: Facts, library: Library) -
     signature, values = match.signature, facts.values
     if facts.run.model:
         values.setdefault("model", facts.run.model)
+    if busy := [gpu.utilization.mean_percent for gpu in facts.gpus if gpu.utilization]:
+        values["gpu_busy_percent"] = f"{sum(busy) / len(busy):.0f}"
     derive_values(signature, facts)
     incident.signature, incident.category = signature.id, signature.category
     incident.title = signature.title
@@ -87,9 +89,9 @@ def _explain(incident: Incident, match: Match, facts: Facts, library: Library) -
 
 
 def _describe_unnamed(incident: Incident, root: Reading) -> None:
-    incident.search_url = unnamed.search_url(root.cause.text)
+    incident.search_url = unnamed.search_url(root.quoted or root.cause.text, root.log.run.secrets)
     incident.explanation = "No signature names this failure."
-    if root.second_hand:
+    if root.quoted:
         incident.explanation += " The log holds it only as quoted by another process."
     frame = root.statement and unnamed.deepest_frame(root.statement)
     if frame and root.event:

@@ -10,7 +10,7 @@ from vtrace.model.run import Outcome
 def outcome_of(log: RunLog, verdicts: list[Verdict]) -> Outcome:
     ending = next((verdict for verdict in verdicts if verdict.severity == "fatal"), None)
     if ending is None:
-        if log.shutdown:
+        if log.shutdown or log.has_exited:
             return "stopped"
         return "running" if log.run.phase == "serving" and log.is_vllm else "unknown"
     if ending.root.signature and ending.root.signature.freezes:
@@ -35,4 +35,4 @@ def unfinished_start(log: RunLog) -> Finding | None:
     reached = log.cite(log.last_milestone)
     if log.shutdown:
         return Finding("stopped-before-ready", log.cite(log.shutdown), values, [reached])
-    return Finding("log-ends-before-ready", reached, values)
+    return None if log.has_exited else Finding("log-ends-before-ready", reached, values)

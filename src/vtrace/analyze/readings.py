@@ -32,8 +32,8 @@ class Reading:
     event: Event | None = None
     statement: Statement | None = None
     match: Match | None = None
-    # A wrapper's message quotes it, or nothing but its wording marks it as a fault.
-    second_hand: bool = False
+    # The fault's own words, when only a wrapper's message holds them.
+    quoted: str | None = None
 
     @property
     def signature(self) -> Signature | None:
@@ -75,7 +75,8 @@ def _read_event(library: Library, log: RunLog, event: Event) -> Reading | None:
     if statement is None:
         assert best is not None
         if best.signature.role == "wrapper" and best.values.get("quoted", "").strip():
-            reading.cause, reading.statement, reading.second_hand = best.cause, best.statement, True
+            reading.cause, reading.statement = best.cause, best.statement
+            reading.quoted = best.values["quoted"]
             return reading
         return _named(reading, best)
     if event.kind == "line" and event.first.level not in (None, "ERROR", "CRITICAL"):

@@ -62,7 +62,24 @@ def _can_be_fatal(reading: Reading) -> bool:
 
 
 def _escaped_the_engine(reading: Reading) -> bool:
-    return reading.handling == "uncaught" and bool(reading.event and reading.event.heading)
+    if reading.handling != "uncaught" or reading.event is None:
+        return False
+    # A script that calls `LLM()` has no server around it to catch a bad request.
+    log = reading.log
+    return bool(reading.event.heading) or (log.has_start and not _is_server(log))
+
+
+def _is_server(log: RunLog) -> bool:
+    return log.run.launch.style == "serve" or bool(log.run.traffic.statuses)
+
+
+def _is_from_a_client(reading: Reading) -> bool:
+    """A job often sends its server's and its client's output to one file."""
+    event = reading.event
+    if event is None or event.kind != "traceback" or event.first.pid or event.heading:
+        return False
+    frames = (frame.text for statement in event.chain for frame in statement.frames)
+    return _is_server(reading.log) and not any("vllm" in frame for frame in frames)
 
 
 def _is_outlived(log: RunLog, reading: Reading) -> bool:
@@ -82,7 +99,7 @@ def _ends_the_run(log: RunLog, reading: Reading) -> bool:
     if reading.is_bare_line or reading.handling == "request":
         return False
     if reading.handling == "uncaught":
-        return log.ready_line is None or not _is_outlived(log, reading)
+        return log.ready_line is None or not (_is_outlived(log, reading) or _is_from_a_client(reading))
     if reading.match is None and log.is_vllm and reading.event and reading.event.first.level:
         return False
     if (
@@ -121,12 +138,13 @@ def _judge_ending(log: RunLog, faults: list[Reading]) -> Verdict | None:
 def _suspicion(reading: Reading, death: int) -> int:
     """Lower is likelier to be the root. Within a rank the earliest wins."""
     if reading.role == "wrapper":
-        return 6
+        # An exit status says less than the error line just before it.
+        return 6 if reading.event else 8
     if reading.role == "symptom":
         return 4 if reading.event else 5
     if reading.is_bare_line:
         return 7
-    if reading.second_hand or (reading.handling == "handled" and reading.cause.line < death - 200):
+    if reading.quoted or (reading.handling == "handled" and reading.cause.line < death - 200):
         return 2
     if reading.signature and reading.handling != "request":
         # A library that probes for an optional module logs the same errors as a real failure.

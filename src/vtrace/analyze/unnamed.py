@@ -5,9 +5,12 @@ from urllib.parse import urlencode
 
 from vtrace.model.records import Frame, Statement
 from vtrace.model.stable import stable_words
+from vtrace.redact import mask_secrets
 
 _TITLE_LENGTH = 78
 _SEARCH_WORDS = 10
+_SEARCH_WORD = re.compile(r"(?!REDACTED)(?:[A-Za-z_]{1,40}|[A-Za-z_.]{1,60}(?:Error|Exception))")
+_QUOTED_DATA = re.compile(r"""(?<!\w)(['"])[^'"]{25,}\1""")
 _PACKAGE = re.compile(r"(?:site|dist)-packages[/\\](\w+)|[/\\](vllm)[/\\]")
 # Frames that only pass a call along.
 _PLUMBING = re.compile(
@@ -46,12 +49,15 @@ def project_of(frame: Frame) -> str | None:
     return _PROJECTS.get(package, package)
 
 
-def search_url(text: str) -> str:
+def search_url(text: str, secrets: list[str]) -> str:
     """A search of vLLM's issues for the message, without its paths, numbers and quoted data."""
+    for secret in secrets:
+        text = text.replace(secret, " ")
+    text = _QUOTED_DATA.sub(" ", mask_secrets(text))
     words = [
         word
         for token in stable_words(text).split()
-        if re.fullmatch(r"[A-Za-z_][A-Za-z_.]{0,40}", word := token.strip("'\"`()[],.:;"))
+        if _SEARCH_WORD.fullmatch(word := token.strip("'\"`()[],.:;"))
     ]
     query = urlencode({"q": " ".join(words[:_SEARCH_WORDS])})
     return f"https://github.com/vllm-project/vllm/issues?{query}"

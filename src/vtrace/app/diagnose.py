@@ -4,7 +4,9 @@ import os
 from collections.abc import Iterable
 
 from vtrace.analyze.case import analyze_case
-from vtrace.app.reading import SourceReader, read_path
+from vtrace.app.hints import Hints
+from vtrace.app.places import restore_places
+from vtrace.app.reading import SourceReader, read_paths
 from vtrace.library.library import Library, builtin_library
 from vtrace.library.team import load_library
 from vtrace.model.diagnosis import Diagnosis
@@ -13,20 +15,26 @@ from vtrace.model.parsed import ParsedSource
 
 
 def diagnose(
-    *paths: str | os.PathLike[str], signatures: Iterable[str | os.PathLike[str]] = ()
+    *paths: str | os.PathLike[str],
+    command: str | None = None,
+    gpu_memory_gib: float | None = None,
+    signatures: Iterable[str | os.PathLike[str]] = (),
 ) -> Diagnosis:
     """Diagnose files, folders or archives as one case; `-` is standard input. Stores nothing.
 
-    Raises InputError when none of them can be read.
+    `command` and `gpu_memory_gib` supply what the log may not say. `signatures` are further
+    folders of signatures. Raises InputError when no input can be read.
     """
-    if not paths:
-        raise InputError("no input was given")
-    library = load_library(signatures)
-    sources = [source for path in paths for source in read_path(os.fspath(path), library)]
+    hints = Hints.from_text(command, gpu_memory_gib)
+    return diagnose_paths([os.fspath(path) for path in paths], load_library(signatures), hints)
+
+
+def diagnose_paths(paths: list[str], library: Library, hints: Hints) -> Diagnosis:
+    sources = list(read_paths(paths, library))
     if all(source.input.status == "unreadable" for source in sources):
         reasons = (f"{s.input.source}: {'; '.join(s.input.notes)}" for s in sources)
-        raise InputError("; ".join(reasons))
-    return diagnose_parsed(sources, library)
+        raise InputError("; ".join(reasons) or "no input was given")
+    return diagnose_parsed(sources, library, hints)
 
 
 def diagnose_text(text: str, library: Library | None = None, *, name: str = "-") -> Diagnosis:
@@ -36,8 +44,13 @@ def diagnose_text(text: str, library: Library | None = None, *, name: str = "-")
     return diagnose_parsed([reader.finish()], library)
 
 
-def diagnose_parsed(sources: list[ParsedSource], library: Library) -> Diagnosis:
+def diagnose_parsed(
+    sources: list[ParsedSource], library: Library, hints: Hints | None = None
+) -> Diagnosis:
+    if hints:
+        hints.apply(sources)
     diagnosis = analyze_case(sources, library)
+    restore_places(diagnosis, sources)
     for pattern in sorted(library.patterns.timed_out):
         diagnosis.inputs[0].notes.append(f"a signature's pattern timed out: {pattern}")
         diagnosis.inputs[0].status = "partial"

@@ -1,6 +1,9 @@
 """The entry point: finds commands, and turns errors into exit statuses."""
 
+import errno
 import importlib
+import io
+import os
 import pkgutil
 import sys
 import traceback
@@ -9,11 +12,14 @@ import click
 
 from vtrace.cli import commands
 from vtrace.model.errors import VtraceError
-from vtrace.render.text import printable
+from vtrace.render.text import discard_stdout, printable
 from vtrace.version import __version__
 
 EXIT_USAGE = 2
 EXIT_FAULT = 70
+# As a shell reports an end by SIGINT and by SIGPIPE.
+EXIT_INTERRUPTED = 130
+EXIT_CLOSED_PIPE = 141
 
 
 class LazyGroup(click.Group):
@@ -34,6 +40,17 @@ class LazyGroup(click.Group):
         except VtraceError as error:
             click.echo(f"vtrace: {printable(str(error))}", err=True)
             ctx.exit(EXIT_USAGE)
+        except KeyboardInterrupt:
+            ctx.exit(EXIT_INTERRUPTED)
+        except BrokenPipeError:
+            discard_stdout()
+            ctx.exit(EXIT_CLOSED_PIPE)
+        except OSError as error:
+            if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+                raise
+            discard_stdout()
+            click.echo(f"vtrace: {os.strerror(error.errno).lower()}", err=True)
+            ctx.exit(EXIT_USAGE)
 
 
 @click.group(cls=LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
@@ -43,6 +60,8 @@ def cli() -> None:
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")
     try:
         cli(prog_name="vtrace")
     except Exception:

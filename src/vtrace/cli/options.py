@@ -27,3 +27,9 @@ signatures_option = click.option(
     help="Also load the signatures in this folder.",
 )
 no_store_option = click.option("--no-store", is_flag=True, help="Keep nothing in the history.")
+as_option = click.option(
+    "--as",
+    "fix_style",
+    type=click.Choice(["kubernetes", "compose", "config"]),
+    help="Print a fix as a manifest's args and env, or as vLLM's --config file.",
+)

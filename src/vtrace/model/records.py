@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from vtrace.model.evidence import Citation
+from vtrace.model.machine import Gpu, Host
 from vtrace.model.phase import Phase
 from vtrace.model.run import Run
 
@@ -124,6 +125,10 @@ class RunLog:
     stats: list[Stats] = field(default_factory=list)
     is_vllm: bool = False
     has_start: bool = False
+    # Known only to the process that started it.
+    has_exited: bool = False
+    gpus: list[Gpu] = field(default_factory=list)
+    host: Host = field(default_factory=Host)
     ready_line: int | None = None
     shutdown: Entry | None = None
     last_milestone: Entry | None = None

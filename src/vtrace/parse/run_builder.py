@@ -12,6 +12,7 @@ from vtrace.parse.tracebacks import MAX_KEPT_CHARACTERS
 from vtrace.parse.traffic import TrafficReader
 
 _CLUES_KEPT = 64
+_AFTER_SIZING = ("capturing-graphs", "warming-up")
 # Each of several API servers or data-parallel engines prints its own start.
 _ONE_OF_SEVERAL = re.compile(r"ApiServer_\d+|EngineCore_(?:DP)?\d+|.*Actor.*|.*Worker.*")
 
@@ -53,6 +54,9 @@ class RunBuilder:
             log.is_vllm |= milestone.phase != "serving"
             log.last_milestone = entry
             log.progress_line = max(log.progress_line, entry.number)
+            # From 0.29, graphs are captured once already while their memory is profiled.
+            if log.run.phase == "profiling" and milestone.phase in _AFTER_SIZING:
+                return
             self._enter(milestone.phase, entry.number, entry.time or log.run.ended)
 
     def note_time(self, entry: Entry) -> None:

@@ -7,6 +7,7 @@ from rich.text import Text
 from vtrace.model.evidence import Citation
 from vtrace.model.incident import Incident
 from vtrace.render.fixes import fix_lines
+from vtrace.render.history import history_lines
 from vtrace.render.layout import spread, wrapped
 from vtrace.render.text import plural, printable, shorten
 
@@ -23,7 +24,7 @@ def incident_lines(incident: Incident, width: int, *, verbose: bool = False) -> 
     if incident.explanation:
         yield Text()
         yield wrapped(incident.explanation, width, "  ")
-    advice = list(_advice(incident, width, verbose))
+    advice = [*_advice(incident, width, verbose), *history_lines(incident, width, verbose=verbose)]
     if advice:
         yield Text()
         yield from advice

@@ -1,33 +1,92 @@
+import re
 import sys
+from pathlib import Path
 
 import click
 
-from vtrace.app.diagnose import diagnose
-from vtrace.cli.options import format_option, verbose_option
+from vtrace.app.diagnose import diagnose_paths
+from vtrace.app.hints import Hints
+from vtrace.cli import options
+from vtrace.cli.output import Output, spinner
+from vtrace.library.team import load_library
 from vtrace.model.incident import SEVERITIES, Severity
-from vtrace.render.diagnosis import print_diagnosis
-from vtrace.render.text import make_console
+
+_GIB_PER_UNIT = {"": 1, "g": 1, "m": 1 / 1024}
+_MAX_GPU_GIB = 1024
+
+
+def _gibibytes(_context: click.Context, _option: click.Parameter, text: str | None) -> float | None:
+    if text is None:
+        return None
+    size = re.fullmatch(r"(\d+(?:\.\d+)?) ?(?:([gm])(?:i?b?))?", text.strip().lower())
+    gib = float(size[1]) * _GIB_PER_UNIT[size[2] or ""] if size else 0
+    if not 1 <= gib <= _MAX_GPU_GIB:
+        raise click.BadParameter(f"{text!r} is no size of a GPU; try 24GiB or 81559MiB")
+    return gib
 
 
 @click.command("diagnose")
 @click.argument("paths", nargs=-1, metavar="[PATH]...")
-@format_option
-@verbose_option
+@click.option("--command", "launch", metavar="TEXT", help="The command that started the server.")
+@click.option("--gpu-memory", metavar="SIZE", callback=_gibibytes, help="One GPU's memory: 24GiB.")
+@options.as_option
 @click.option(
     "--fail-on",
     type=click.Choice(SEVERITIES),
     help="Exit with 1 if an incident of at least this severity still stands.",
 )
+@click.option("--each", is_flag=True, help="Take every log as its own case, and group the results.")
+@click.option("-f", "--follow", is_flag=True, help="Keep reading a growing file or a pipe.")
+@click.option(
+    "--stall-after",
+    type=click.FloatRange(min=1),
+    default=120,
+    metavar="SECONDS",
+    show_default=True,
+    help="With --follow, how long a server may show no progress.",
+)
+@options.format_option
+@options.verbose_option
+@options.signatures_option
+@options.db_option
+@options.no_store_option
 def command(
-    paths: tuple[str, ...], output_format: str, verbose: bool, fail_on: Severity | None
+    paths: tuple[str, ...],
+    launch: str | None,
+    gpu_memory: float | None,
+    fix_style: str | None,
+    fail_on: Severity | None,
+    each: bool,
+    follow: bool,
+    stall_after: float,
+    output_format: str,
+    verbose: bool,
+    signatures: tuple[Path, ...],
+    db: Path | None,
+    no_store: bool,
 ) -> None:
-    """Find the root cause in logs and dumps, or in standard input."""
+    """Find the root cause in logs, dumps, folders and archives, or in standard input."""
+    if follow and (each or len(paths) > 1):
+        raise click.UsageError("--follow reads one file or pipe")
+    if each and (not paths or "-" in paths):
+        raise click.UsageError("--each needs files or folders")
     if not paths and sys.stdin.isatty():
         raise click.UsageError("give a log file, or pipe one in")
-    diagnosis = diagnose(*paths or ("-",))
-    if output_format == "json":
-        click.echo(diagnosis.model_dump_json(indent=2))
+    paths = paths or ("-",)
+    hints = Hints.from_text(launch, gpu_memory)
+    output = Output(output_format == "json", verbose, db, not no_store, fix_style)
+    if each:
+        from vtrace.cli.watching import print_each
+
+        fails = print_each(paths, signatures, hints, output, fail_on)
+    elif follow:
+        from vtrace.cli.watching import print_following
+
+        fails = print_following(paths[0], signatures, hints, output, fail_on, stall_after)
     else:
-        print_diagnosis(make_console(), diagnosis, verbose=verbose)
-    if fail_on and diagnosis.fails_on(fail_on):
+        with spinner("Reading"):
+            diagnosis = output.store(diagnose_paths(list(paths), load_library(signatures), hints))
+        output.show(diagnosis)
+        fails = fail_on is not None and diagnosis.fails_on(fail_on)
+    if fails:
         sys.exit(1)

@@ -1,0 +1,55 @@
+"""Groups the incidents of many cases."""
+
+from dataclasses import dataclass, field
+
+from vtrace.model.clock import seconds_between
+from vtrace.model.diagnosis import Diagnosis, Input
+from vtrace.model.incident import SEVERITIES, Incident
+
+
+@dataclass
+class Group:
+    example: Incident
+    count: int = 0
+    hosts: dict[str, None] = field(default_factory=dict)
+    first_seen: str | None = None
+    last_seen: str | None = None
+
+    def note_time(self, time: str | None) -> None:
+        if self.first_seen is None or (seconds_between(self.first_seen, time) or 0) < 0:
+            self.first_seen = time
+        if self.last_seen is None or (seconds_between(self.last_seen, time) or 0) > 0:
+            self.last_seen = time
+
+
+@dataclass
+class Fleet:
+    cases: int = 0
+    clean: int = 0
+    # Inputs that gave nothing, or not all that they hold.
+    doubtful: list[Input] = field(default_factory=list)
+    _groups: dict[str, Group] = field(default_factory=dict)
+
+    @property
+    def groups(self) -> list[Group]:
+        return sorted(
+            self._groups.values(),
+            key=lambda g: (SEVERITIES.index(g.example.severity), -len(g.hosts), -g.count),
+        )
+
+    def add(self, diagnosis: Diagnosis) -> None:
+        self.cases += 1
+        self.doubtful += [source for source in diagnosis.inputs if source.status != "read"]
+        was_read = any(source.status in ("read", "partial") for source in diagnosis.inputs)
+        self.clean += was_read and not diagnosis.incidents
+        for incident in diagnosis.incidents:
+            key = f"{incident.signature or incident.fingerprint} {incident.severity}"
+            group = self._groups.setdefault(key, Group(incident))
+            group.count += incident.count
+            runs = [diagnosis.runs[index] for index in incident.runs]
+            for host in [run.replica or run.member or run.source for run in runs]:
+                group.hosts[host] = None
+            if not runs:
+                group.hosts[incident.cause.source] = None
+            group.note_time(incident.cause.time or (runs[0].ended if runs else None))
+            group.note_time(incident.last_time)

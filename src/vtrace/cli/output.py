@@ -1,0 +1,66 @@
+"""Storing and printing a diagnosis, as several commands do."""
+
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import click
+
+from vtrace.model.diagnosis import Diagnosis
+from vtrace.model.errors import StoreError
+from vtrace.render.diagnosis import print_diagnosis
+from vtrace.render.text import make_console, printable
+
+_PATIENCE_SECONDS = 1.0
+
+
+def warn(message: str) -> None:
+    click.echo(f"vtrace: {printable(message)}", err=True)
+
+
+@dataclass
+class Output:
+    is_json: bool
+    verbose: bool
+    db: Path | None
+    stores: bool
+    fix_style: str | None = None
+
+    def store(self, diagnosis: Diagnosis) -> Diagnosis:
+        """A store that cannot be written costs the history, never the diagnosis."""
+        if not self.stores:
+            return diagnosis
+        from vtrace.app.history import remember
+
+        try:
+            return remember(diagnosis, self.db)
+        except StoreError as error:
+            warn(f"warning: the diagnosis was not saved: {error}")
+            self.stores = False
+            return diagnosis
+
+    def show(self, diagnosis: Diagnosis) -> None:
+        if self.is_json:
+            click.echo(diagnosis.model_dump_json(indent=2))
+        else:
+            print_diagnosis(make_console(), diagnosis, verbose=self.verbose, fix_style=self.fix_style)
+
+
+@contextmanager
+def spinner(message: str) -> Iterator[None]:
+    """Shows that work goes on, on a terminal, once it has taken a while."""
+    with ExitStack() as shown:
+        timer = threading.Timer(
+            _PATIENCE_SECONDS, lambda: shown.enter_context(make_console(stderr=True).status(message))
+        )
+        if sys.stderr.isatty():
+            timer.start()
+        try:
+            yield
+        finally:
+            timer.cancel()
+            if timer.is_alive():
+                timer.join()
