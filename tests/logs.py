@@ -5,7 +5,9 @@ API, ENGINE = "APIServer pid=10", "EngineCore pid=20"
 
 
 def logged(process, level, text, time="10:00:00", place="core.py:70"):
-    return "".join(f"({process}) {level} 03-02 {time} [{place}] {line}\n" for line in text.split("\n"))
+    return "".join(
+        f"({process}) {level} 03-02 {time} [{place}] {line}\n" for line in text.split("\n")
+    )
 
 
 def raw(process, text):
@@ -57,11 +59,16 @@ def start_failure(exception, process=ENGINE, time="10:00:30"):
 
 
 def crash(exception, time="12:30:00"):
-    inner = "EngineCore encountered a fatal error.\n" + traceback(exception, "run_busy_loop", "forward")
-    outer = "AsyncLLM output_handler failed.\n" + traceback(
-        "vllm.v1.engine.exceptions.EngineDeadError: EngineCore encountered an issue.", "output_handler"
+    inner = "EngineCore encountered a fatal error.\n" + traceback(
+        exception, "run_busy_loop", "forward"
     )
-    return logged(ENGINE, "ERROR", inner, time) + logged(API, "ERROR", outer, time, "async_llm.py:5")
+    outer = "AsyncLLM output_handler failed.\n" + traceback(
+        "vllm.v1.engine.exceptions.EngineDeadError: EngineCore encountered an issue.",
+        "output_handler",
+    )
+    return logged(ENGINE, "ERROR", inner, time) + logged(
+        API, "ERROR", outer, time, "async_llm.py:5"
+    )
 
 
 def shutdown(time="13:00:00"):

@@ -1,11 +1,25 @@
 import pytest
-from logs import API, ENGINE, access, crash, logged, raw, ready, shutdown, start, start_failure, traceback
 
+from logs import (
+    API,
+    ENGINE,
+    access,
+    crash,
+    logged,
+    raw,
+    ready,
+    shutdown,
+    start,
+    start_failure,
+    traceback,
+)
 from vtrace.app.diagnose import diagnose_text
 
 BUG = "RuntimeError: gate rows do not add up"
 OTHER_BUG = "TypeError: router needs a plan"
-START_WRAPPER = raw(API, traceback("RuntimeError: Engine core initialization failed. See root cause above."))
+START_WRAPPER = raw(
+    API, traceback("RuntimeError: Engine core initialization failed. See root cause above.")
+)
 FROM = "The above exception was the direct cause of the following exception:"
 WHILE_HANDLING = "During handling of the above exception, another exception occurred:"
 
@@ -48,7 +62,9 @@ def test_the_cause_is_found_when_stderr_was_appended_first():
 def test_eight_interleaved_ranks_are_one_incident():
     text = "WorkerProc failed to start.\n" + traceback(BUG, "worker_main", "load_model")
     ranks = [logged(f"Worker_TP{n} pid={30 + n}", "ERROR", text).splitlines(True) for n in range(8)]
-    incident = only_incident(start() + "".join(line for row in zip(*ranks, strict=True) for line in row))
+    incident = only_incident(
+        start() + "".join(line for row in zip(*ranks, strict=True) for line in row)
+    )
 
     assert (incident.cause.text, incident.count) == (BUG, 1)
     assert len(incident.processes) == 8
@@ -117,7 +133,9 @@ def test_an_error_quoted_in_a_prompt_is_no_incident():
 
 
 def test_an_earlier_request_error_is_not_blamed_for_a_crash():
-    text = "ERROR:    Exception in ASGI application\n" + traceback(OTHER_BUG, "run_asgi", file="uvicorn/http.py")
+    text = "ERROR:    Exception in ASGI application\n" + traceback(
+        OTHER_BUG, "run_asgi", file="uvicorn/http.py"
+    )
     log = start() + ready() + raw(API, text) + access(count=20) + crash(BUG)
 
     found = [(i.cause.text, i.severity) for i in diagnose_text(log).incidents]
@@ -153,7 +171,13 @@ def test_a_log_that_just_stops_is_no_more_than_a_warning():
 
 def test_a_progress_bar_drawn_at_exit_does_not_revive_the_run():
     bar = "Processed prompts:   0%|          | 0/1 [00:01<?, ?it/s]\n"
-    log = start() + crash(BUG) + traceback("vllm.v1.engine.exceptions.EngineDeadError: gone") + "\n" + bar
+    log = (
+        start()
+        + crash(BUG)
+        + traceback("vllm.v1.engine.exceptions.EngineDeadError: gone")
+        + "\n"
+        + bar
+    )
 
     assert only_incident(log).cause.text == BUG
 
@@ -168,7 +192,10 @@ def test_a_crash_loop_is_one_incident_with_a_count():
 def test_the_latest_failure_comes_first_and_one_that_was_passed_is_recovered():
     diagnosis = diagnose_text(start() + start_failure(BUG) + start() + ready() + crash(OTHER_BUG))
 
-    assert [(i.cause.text, i.recovered) for i in diagnosis.incidents] == [(OTHER_BUG, False), (BUG, True)]
+    assert [(i.cause.text, i.recovered) for i in diagnosis.incidents] == [
+        (OTHER_BUG, False),
+        (BUG, True),
+    ]
 
 
 def test_a_recovered_failure_does_not_trip_fail_on():
@@ -179,13 +206,25 @@ def test_a_recovered_failure_does_not_trip_fail_on():
 
 
 def test_the_fingerprint_ignores_pids_addresses_and_sizes():
-    first = only_incident(start() + start_failure("RuntimeError: block 0x7f3a lost 12.5 GiB in pid 411"))
-    second = only_incident(start() + start_failure("RuntimeError: block 0x11c0 lost 300 MiB in pid 9"))
+    first = only_incident(
+        start() + start_failure("RuntimeError: block 0x7f3a lost 12.5 GiB in pid 411")
+    )
+    second = only_incident(
+        start() + start_failure("RuntimeError: block 0x11c0 lost 300 MiB in pid 9")
+    )
 
-    assert first.fingerprint == second.fingerprint != only_incident(start() + start_failure(BUG)).fingerprint
+    assert (
+        first.fingerprint
+        == second.fingerprint
+        != only_incident(start() + start_failure(BUG)).fingerprint
+    )
 
 
 def test_text_that_is_no_log_is_no_evidence():
     diagnosis = diagnose_text("Shopping list\neggs\nflour\n")
 
-    assert (diagnosis.inputs[0].status, diagnosis.runs, diagnosis.incidents) == ("no-evidence", [], [])
+    assert (diagnosis.inputs[0].status, diagnosis.runs, diagnosis.incidents) == (
+        "no-evidence",
+        [],
+        [],
+    )

@@ -1,6 +1,6 @@
 import pytest
-from logs import access, crash, ready, start, stats
 
+from logs import access, crash, ready, start, stats
 from vtrace.app.diagnose import diagnose_text
 from vtrace.render.timeline import sparkline, timeline_lines
 
@@ -30,7 +30,9 @@ def test_a_slow_server_that_still_works_is_one_warning(rows, signature):
 def test_a_minute_without_any_movement_is_a_hang_of_unknown_cause():
     diagnosis = serving((40.0, 90.0, 2, 0, 8.0), *[(0.0, 0.0, 2, 0, 8.0)] * 8)
 
-    assert [(i.signature, i.confidence) for i in diagnosis.incidents] == [("engine-stalled", "unknown")]
+    assert [(i.signature, i.confidence) for i in diagnosis.incidents] == [
+        ("engine-stalled", "unknown")
+    ]
     assert diagnosis.runs[0].outcome == "hung"
 
 
@@ -52,12 +54,16 @@ def test_an_idle_server_and_a_short_burst_are_no_incident():
 def test_more_sequences_are_offered_only_as_far_as_the_cache_holds_them(cache, expected):
     (incident,) = serving(*[(50.0, 80.0, 4, 30, cache)] * 4, max_num_seqs=4).incidents
 
-    assert [(c.name, c.old, c.new) for c in incident.fixes[0].changes] == [("--max-num-seqs", "4", expected)]
+    assert [(c.name, c.old, c.new) for c in incident.fixes[0].changes] == [
+        ("--max-num-seqs", "4", expected)
+    ]
 
 
 @pytest.mark.parametrize(("waiting", "expected"), [(2, "2000"), (9, "4000")])
 def test_a_cache_of_fixed_size_grows_with_the_queue(waiting, expected):
-    (incident,) = serving(*[(50.0, 80.0, 3, waiting, 99.0)] * 4, kv_cache_memory_bytes=1000).incidents
+    (incident,) = serving(
+        *[(50.0, 80.0, 3, waiting, 99.0)] * 4, kv_cache_memory_bytes=1000
+    ).incidents
 
     assert incident.fixes[0].changes[0].new == expected
 

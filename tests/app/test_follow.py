@@ -2,9 +2,9 @@ import json
 import subprocess
 
 import pytest
+
 from logs import access, crash, ready, start, start_failure, stats
 from support import spawn
-
 from vtrace.app.follow import Follower
 from vtrace.app.hints import Hints
 from vtrace.app.tailing import Tail
@@ -19,7 +19,9 @@ def follower():
 
 
 def reported(follower, *times):
-    return [incident for now in times if (news := follower.poll(now)) for incident in news.incidents]
+    return [
+        incident for now in times if (news := follower.poll(now)) for incident in news.incidents
+    ]
 
 
 def test_an_incident_is_reported_once_when_it_is_complete(follower):
@@ -37,7 +39,9 @@ def test_an_incident_is_reported_once_when_it_is_complete(follower):
 
 
 def test_a_fault_that_returns_after_a_good_run_is_news_again(follower):
-    for now, log in enumerate([start() + start_failure(BUG), start() + ready(), start() + start_failure(BUG)]):
+    for now, log in enumerate(
+        [start() + start_failure(BUG), start() + ready(), start() + start_failure(BUG)]
+    ):
         follower.feed(log.encode(), now * 10)
         assert len(reported(follower, now * 10 + 3, now * 10 + 6)) == (now != 1)
 

@@ -5,10 +5,10 @@ import sys
 from pathlib import Path
 
 import pytest
-from logs import ready, start, start_failure
-from support import CORPUS, invoke, spawn
 
 import vtrace
+from logs import ready, start, start_failure
+from support import CORPUS, invoke, spawn
 from vtrace.cli import main
 from vtrace.cli.commands import diagnose
 
@@ -16,7 +16,9 @@ OOM = CORPUS / "reconstructed/inductor-buffer-oom.log"
 
 
 def test_the_answer_fits_one_plain_screen_in_a_pipe():
-    out, _ = spawn("diagnose", "--no-store", OOM.name, cwd=OOM.parent, env={"COLUMNS": "80"}).communicate()
+    out, _ = spawn(
+        "diagnose", "--no-store", OOM.name, cwd=OOM.parent, env={"COLUMNS": "80"}
+    ).communicate()
     lines = out.decode().splitlines()
 
     assert lines[0].startswith("Crashed while serving")
@@ -40,13 +42,19 @@ def test_standard_input_is_read_when_no_path_is_given():
 
 @pytest.mark.parametrize(
     ("log", "severity", "status"),
-    [(start() + start_failure("RuntimeError: odd"), "fatal", 1), (start(), "error", 0), (start(), "warning", 1)],
+    [
+        (start() + start_failure("RuntimeError: odd"), "fatal", 1),
+        (start(), "error", 0),
+        (start(), "warning", 1),
+    ],
 )
 def test_fail_on(log, severity, status):
     assert invoke("diagnose", "--fail-on", severity, input=log).exit_code == status
 
 
-@pytest.mark.parametrize(("content", "reason"), [(None, "no such file"), (bytes(range(256)) * 9, "binary")])
+@pytest.mark.parametrize(
+    ("content", "reason"), [(None, "no such file"), (bytes(range(256)) * 9, "binary")]
+)
 def test_an_unusable_file_gets_one_line_and_status_2(tmp_path, content, reason):
     path = tmp_path / "server.log"
     if content:

@@ -1,6 +1,7 @@
 import json
 
 import pytest
+
 from logs import crash, ready, start
 from support import invoke, spawn
 

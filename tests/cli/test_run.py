@@ -5,9 +5,9 @@ import signal
 import sys
 
 import pytest
+
 from logs import crash, ready, start, start_failure
 from support import spawn
-
 from vtrace.app import transcript
 
 BUG = "RuntimeError: gate rows do not add up"
@@ -46,9 +46,13 @@ def test_output_passes_through_unchanged_and_is_copied(serve, tmp_path):
 
 
 def test_a_failure_is_diagnosed_with_the_exact_command_and_its_status_is_kept(serve, tmp_path):
-    log = start() + start_failure("ValueError: max_num_seqs (512) exceeds available Mamba cache blocks (377)")
+    log = start() + start_failure(
+        "ValueError: max_num_seqs (512) exceeds available Mamba cache blocks (377)"
+    )
     options = ("--format", "json", "--termination-log", tmp_path / "message")
-    process = serve(log, "sys.exit(3)", *options, arguments=("--port", "8123"), env={"VLLM_USE_X": "1"})
+    process = serve(
+        log, "sys.exit(3)", *options, arguments=("--port", "8123"), env={"VLLM_USE_X": "1"}
+    )
     command = diagnosis_in(process.communicate()[0])["incidents"][0]["fixes"][0]["command"]
 
     assert process.returncode == 3
@@ -94,7 +98,9 @@ def test_a_stop_is_passed_on_and_what_it_prints_is_no_failure(serve):
 
 def test_the_server_outlives_a_log_that_cannot_be_written(serve, tmp_path):
     (tmp_path / "file").touch()
-    process = serve(start() + start_failure(BUG), "sys.exit(1)", "--log", tmp_path / "file/copy.log")
+    process = serve(
+        start() + start_failure(BUG), "sys.exit(1)", "--log", tmp_path / "file/copy.log"
+    )
     out, errors = process.communicate()
 
     assert b"Failed to start" in out

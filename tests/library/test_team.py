@@ -1,10 +1,10 @@
 import json
 
 import pytest
-from logs import start, start_failure
-from support import invoke
 
 import vtrace
+from logs import start, start_failure
+from support import invoke
 from vtrace.library import patterns
 from vtrace.library.team import config_folder
 
@@ -59,7 +59,9 @@ def test_the_config_folder_is_loaded_unasked(log):
 def test_a_signature_with_a_built_in_id_replaces_it(log, folder):
     (folder / "a.toml").write_text(OURS.replace('"plan-lost"', '"process-died"'))
 
-    assert vtrace.diagnose(log, signatures=[folder]).incidents[0].title == "The router lost its plan"
+    assert (
+        vtrace.diagnose(log, signatures=[folder]).incidents[0].title == "The router lost its plan"
+    )
 
 
 def test_a_built_in_signature_can_be_silenced(log, folder):
@@ -78,7 +80,11 @@ def test_a_built_in_signature_can_be_silenced(log, folder):
         ("[[example]]", "[[near_miss]]", "example"),
         ("title", "tilte", "tilte"),
         ("schema = 1", "schema = ", "line 2"),
-        ("[[example]]", '[[derive]]\nname = "x"\ncompute = "eval"\n[[example]]', "no formula `eval`"),
+        (
+            "[[example]]",
+            '[[derive]]\nname = "x"\ncompute = "eval"\n[[example]]',
+            "no formula `eval`",
+        ),
     ],
 )
 def test_a_broken_signature_names_its_file_and_field(log, folder, old, new, named):
@@ -114,11 +120,15 @@ def test_check_reports_an_example_that_fails(folder):
 def test_a_draft_names_the_incident_that_it_came_from(log, folder):
     (folder / "draft.toml").write_text(invoke("signatures", "new", log).stdout)
 
-    assert vtrace.diagnose(log, signatures=[folder]).incidents[0].signature == "router-lost-the-plan"
+    assert (
+        vtrace.diagnose(log, signatures=[folder]).incidents[0].signature == "router-lost-the-plan"
+    )
 
 
 def test_list_and_show():
-    listed = json.loads(invoke("signatures", "list", "--category", "performance", "--format", "json").stdout)
+    listed = json.loads(
+        invoke("signatures", "list", "--category", "performance", "--format", "json").stdout
+    )
 
     assert {signature["category"] for signature in listed} == {"performance"}
     assert "kv-cache-saturated" in invoke("signatures", "list").stdout

@@ -99,7 +99,9 @@ def _ends_the_run(log: RunLog, reading: Reading) -> bool:
     if reading.is_bare_line or reading.handling == "request":
         return False
     if reading.handling == "uncaught":
-        return log.ready_line is None or not (_is_outlived(log, reading) or _is_from_a_client(reading))
+        return log.ready_line is None or not (
+            _is_outlived(log, reading) or _is_from_a_client(reading)
+        )
     if reading.match is None and log.is_vllm and reading.event and reading.event.first.level:
         return False
     if (

@@ -14,6 +14,17 @@ def analyze_run(log: RunLog, library: Library) -> list[Verdict]:
     verdicts = judge_run(log, read_run(library, log, findings))
     if all(v.severity == "warning" for v in verdicts) and (finding := unfinished_start(log)):
         verdicts = judge_run(log, read_run(library, log, [*findings, finding]))
-    verdicts = join_within_run(verdicts)
+    verdicts = join_within_run(_without_overridden(verdicts))
     log.run.outcome = outcome_of(log, verdicts)
     return verdicts
+
+
+def _without_overridden(verdicts: list[Verdict]) -> list[Verdict]:
+    """A warning gives way to a more exact one about the same run."""
+    signatures = [verdict.root.signature for verdict in verdicts]
+    overridden = {name for signature in signatures if signature for name in signature.overrides}
+    return [
+        verdict
+        for verdict, signature in zip(verdicts, signatures, strict=True)
+        if not (signature and verdict.severity == "warning" and signature.id in overridden)
+    ]

@@ -56,7 +56,9 @@ class Follower:
             self._reader.settle()
         diagnosis = self._diagnose(self._with_silence(self._reader.snapshot(), now))
         waiting = [incident for incident in diagnosis.incidents if self._is_news(incident)]
-        self._first_seen = {i.fingerprint: self._first_seen.get(i.fingerprint, now) for i in waiting}
+        self._first_seen = {
+            i.fingerprint: self._first_seen.get(i.fingerprint, now) for i in waiting
+        }
         return self._report(diagnosis, [i for i in waiting if self._is_complete(i, now)])
 
     def finish(self) -> Diagnosis | None:
@@ -137,7 +139,9 @@ def follow(
                     follower.feed(data, time.monotonic())
                 if (now := time.monotonic()) >= next_poll and not tail.is_behind:
                     news = follower.poll(now)
-                    next_poll = now + max(SETTLE_SECONDS / 2, _ANALYSIS_SHARE * (time.monotonic() - now))
+                    next_poll = now + max(
+                        SETTLE_SECONDS / 2, _ANALYSIS_SHARE * (time.monotonic() - now)
+                    )
                     yield from [news] if news else []
         news = follower.finish()
     except UnreadableError as error:

@@ -76,7 +76,9 @@ def _read_output(session: Session, library: Library) -> ParsedSource:
         parsed.logs.append(RunLog(Run(source=parsed.input.source)))
     log = parsed.logs[-1]
     log.run.secrets += [
-        value for name, value in session.env.items() if is_secret_name(name) and not is_stand_in(value)
+        value
+        for name, value in session.env.items()
+        if is_secret_name(name) and not is_stand_in(value)
     ]
     _note_exit(log, session.exit, lines_after=transcript.lines - log.run.end_line)
     return parsed

@@ -10,7 +10,7 @@ from pathlib import Path
 import click
 
 from vtrace.model.diagnosis import Diagnosis
-from vtrace.model.errors import StoreError
+from vtrace.model.errors import StoreError, VtraceError
 from vtrace.render.diagnosis import print_diagnosis
 from vtrace.render.text import make_console, printable
 
@@ -45,8 +45,18 @@ class Output:
     def show(self, diagnosis: Diagnosis) -> None:
         if self.is_json:
             click.echo(diagnosis.model_dump_json(indent=2))
-        else:
-            print_diagnosis(make_console(), diagnosis, verbose=self.verbose, fix_style=self.fix_style)
+        elif not (self.fix_style and self._show_fix(diagnosis, self.fix_style)):
+            print_diagnosis(make_console(), diagnosis, verbose=self.verbose)
+
+    def _show_fix(self, diagnosis: Diagnosis, style: str) -> bool:
+        from vtrace.render.deployment import fix_as
+
+        try:
+            click.echo(fix_as(diagnosis, style), nl=False)
+        except VtraceError as error:
+            warn(str(error))
+            return False
+        return True
 
 
 @contextmanager
@@ -54,7 +64,8 @@ def spinner(message: str) -> Iterator[None]:
     """Shows that work goes on, on a terminal, once it has taken a while."""
     with ExitStack() as shown:
         timer = threading.Timer(
-            _PATIENCE_SECONDS, lambda: shown.enter_context(make_console(stderr=True).status(message))
+            _PATIENCE_SECONDS,
+            lambda: shown.enter_context(make_console(stderr=True).status(message)),
         )
         if sys.stderr.isatty():
             timer.start()

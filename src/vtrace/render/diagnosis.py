@@ -15,9 +15,7 @@ from vtrace.render.text import plural
 _BRIEF_OTHERS = 5
 
 
-def print_diagnosis(
-    console: Console, diagnosis: Diagnosis, *, verbose: bool = False, fix_style: str | None = None
-) -> None:
+def print_diagnosis(console: Console, diagnosis: Diagnosis, *, verbose: bool = False) -> None:
     print_lines(console, diagnosis_lines(diagnosis, width_of(console), verbose=verbose))
 
 

@@ -22,7 +22,9 @@ def print_fleet(console: Console, fleet: Fleet, *, verbose: bool = False) -> Non
         table.add_column("First, last", no_wrap=True)
         for group in fleet.groups:
             times = dict.fromkeys(filter(None, (group.first_seen, group.last_seen)))
-            table.add_row(_name(group), f"{group.count:,}", _hosts(group, verbose), "\n".join(times))
+            table.add_row(
+                _name(group), f"{group.count:,}", _hosts(group, verbose), "\n".join(times)
+            )
         console.print(table)
         console.print()
     summary = f"{plural(fleet.cases, 'log')}: {plural(len(fleet.groups), 'distinct incident')}"
