@@ -4,6 +4,7 @@ import hashlib
 
 from vtrace.analyze import unnamed
 from vtrace.analyze.fixes import derive_values, fixes_for
+from vtrace.analyze.ledger import ledgers_for
 from vtrace.analyze.readings import Reading
 from vtrace.analyze.root_cause import Verdict, identity, times_seen
 from vtrace.library.formulas.facts import Facts
@@ -72,6 +73,7 @@ def _explain(incident: Incident, match: Match, facts: Facts, library: Library) -
     if busy := [gpu.utilization.mean_percent for gpu in facts.gpus if gpu.utilization]:
         values["gpu_busy_percent"] = f"{sum(busy) / len(busy):.0f}"
     derive_values(signature, facts)
+    incident.ledgers = ledgers_for(signature, facts)
     incident.signature, incident.category = signature.id, signature.category
     incident.title = signature.title
     incident.explanation = " ".join(fill_each(signature.explain, values))

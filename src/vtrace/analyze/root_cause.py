@@ -12,6 +12,8 @@ from vtrace.model.stable import stable_words
 _AFTERMATH_LINES = 3
 # How far an access line may be from the error that explains it.
 _ACCESS_LINE_REACH = 400
+# Probing for an optional module, or retrying a download, logs the same errors as a real failure.
+_PROBED = ("install", "model")
 
 
 @dataclass(eq=False)
@@ -149,12 +151,16 @@ def _suspicion(reading: Reading, death: int) -> int:
     if reading.quoted or (reading.handling == "handled" and reading.cause.line < death - 200):
         return 2
     if reading.signature and reading.handling != "request":
-        # A library that probes for an optional module logs the same errors as a real failure.
-        was_caught = reading.handling != "uncaught" and not _is_stated_by_line(reading)
-        return int(was_caught and reading.signature.category == "install")
+        return int(reading.signature.category in _PROBED and _was_caught(reading))
     if reading.cause.line > death and reading.handling != "uncaught":
         return 5
     return {"uncaught": 0, "logged": 1}.get(reading.handling, 3)
+
+
+def _was_caught(reading: Reading) -> bool:
+    if reading.handling == "uncaught" or reading.event is None:
+        return False
+    return reading.event.kind != "line" or reading.event.first.level is not None
 
 
 def _judge_lesser(log: RunLog, faults: list[Reading], *, has_ending: bool) -> list[Verdict]:

@@ -9,9 +9,11 @@ from vtrace.app.places import restore_places
 from vtrace.app.reading import SourceReader, read_paths
 from vtrace.library.library import Library, builtin_library
 from vtrace.library.team import load_library
-from vtrace.model.diagnosis import Diagnosis
+from vtrace.model.diagnosis import Diagnosis, Input
 from vtrace.model.errors import InputError
 from vtrace.model.parsed import ParsedSource
+
+_REASONS_SHOWN = 3
 
 
 def diagnose(
@@ -32,9 +34,18 @@ def diagnose(
 def diagnose_paths(paths: list[str], library: Library, hints: Hints) -> Diagnosis:
     sources = list(read_paths(paths, library))
     if all(source.input.status == "unreadable" for source in sources):
-        reasons = (f"{s.input.source}: {'; '.join(s.input.notes)}" for s in sources)
-        raise InputError("; ".join(reasons) or "no input was given")
+        raise InputError(_why_unreadable([source.input for source in sources]))
     return diagnose_parsed(sources, library, hints)
+
+
+def _why_unreadable(inputs: list[Input]) -> str:
+    reasons = [
+        f"{'!'.join(filter(None, (i.source, i.member)))}: {'; '.join(i.notes)}"
+        for i in inputs[:_REASONS_SHOWN]
+    ]
+    if len(inputs) > _REASONS_SHOWN:
+        reasons.append(f"and {len(inputs) - _REASONS_SHOWN} more")
+    return "; ".join(reasons) or "no input was given"
 
 
 def diagnose_text(text: str, library: Library | None = None, *, name: str = "-") -> Diagnosis:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
@@ -13,6 +14,9 @@ from vtrace.model.diagnosis import Diagnosis
 from vtrace.model.errors import StoreError, VtraceError
 from vtrace.render.diagnosis import print_diagnosis
 from vtrace.render.text import make_console, printable
+
+if TYPE_CHECKING:
+    from vtrace.render.deployment import Form
 
 _PATIENCE_SECONDS = 1.0
 
@@ -27,7 +31,7 @@ class Output:
     verbose: bool
     db: Path | None
     stores: bool
-    fix_style: str | None = None
+    fix_style: "Form | None" = None
 
     def store(self, diagnosis: Diagnosis) -> Diagnosis:
         """A store that cannot be written costs the history, never the diagnosis."""
@@ -48,7 +52,7 @@ class Output:
         elif not (self.fix_style and self._show_fix(diagnosis, self.fix_style)):
             print_diagnosis(make_console(), diagnosis, verbose=self.verbose)
 
-    def _show_fix(self, diagnosis: Diagnosis, style: str) -> bool:
+    def _show_fix(self, diagnosis: Diagnosis, style: "Form") -> bool:
         from vtrace.render.deployment import fix_as
 
         try:

@@ -11,6 +11,7 @@ from vtrace.model.run import FAILED_OUTCOMES, Run
 from vtrace.render.incident import incident_lines, summary_line
 from vtrace.render.layout import print_lines, width_of, wrapped
 from vtrace.render.text import plural
+from vtrace.render.timeline import timeline_lines
 
 _BRIEF_OTHERS = 5
 
@@ -26,6 +27,7 @@ def diagnosis_lines(diagnosis: Diagnosis, width: int, *, verbose: bool = False) 
             list(incident_lines(incident, width, verbose=verbose))
             for incident in (diagnosis.incidents if verbose else diagnosis.incidents[:1])
         ),
+        list(_timeline(diagnosis, width, verbose)),
         [] if verbose else list(_other_incidents(diagnosis, width)),
         list(_verdict_without_incident(diagnosis, width)),
         list(_input_notes(diagnosis, width)),
@@ -43,11 +45,13 @@ def run_headline(run: Run, width: int, phase: Phase | None = None) -> Text:
         "crashed": "Crashed while serving",
         "hung": f"Hung{activity}",
         "stopped": f"Stopped on request{activity}",
-        "running": "Serving when the log ends",
+        "running": f"{'Idle' if run.traffic.state == 'idle' else 'Serving'} when the log ends",
         "unknown": f"The log ends{activity}" if phase else "Part of a run",
     }[run.outcome]
     facts = [run.vllm_version and f"vLLM {run.vllm_version}", run.model, run.replica, run.ended]
-    line = wrapped("    ".join([outcome, " · ".join(filter(None, facts))]), width)
+    known = " · ".join(filter(None, facts))
+    gap = "    " if len(outcome) + len(known) + 4 <= width else "\n"
+    line = wrapped(f"{outcome}{gap}{known}", width)
     line.stylize("bold red" if run.outcome in FAILED_OUTCOMES else "bold", 0, len(outcome))
     return line
 
@@ -56,7 +60,7 @@ def _runs(diagnosis: Diagnosis, width: int) -> Iterator[Text]:
     if not diagnosis.runs:
         return
     top = diagnosis.incidents[0] if diagnosis.incidents else None
-    shown = top.runs[-1] if top and top.runs else len(diagnosis.runs) - 1
+    shown = _shown_run(diagnosis)
     phase = top.phase if top and top.severity == "fatal" else None
     yield run_headline(diagnosis.runs[shown], width, phase)
     if len(diagnosis.runs) > 1:
@@ -65,6 +69,21 @@ def _runs(diagnosis: Diagnosis, width: int) -> Iterator[Text]:
         if shown < len(diagnosis.runs) - 1:
             text += f" The last: {diagnosis.runs[-1].outcome.replace('-', ' ')}."
         yield wrapped(text, width, style="dim")
+
+
+def _timeline(diagnosis: Diagnosis, width: int, verbose: bool) -> Iterator[Text]:
+    """Shown unasked only where it is the answer: for a server that is well, or slow."""
+    top = diagnosis.incidents[0] if diagnosis.incidents else None
+    if diagnosis.runs and (verbose or top is None or top.category == "performance"):
+        run = diagnosis.runs[_shown_run(diagnosis)]
+        if lines := list(timeline_lines(run, width)):
+            yield Text("Timeline", style="bold")
+            yield from lines
+
+
+def _shown_run(diagnosis: Diagnosis) -> int:
+    top = diagnosis.incidents[0] if diagnosis.incidents else None
+    return top.runs[-1] if top and top.runs else len(diagnosis.runs) - 1
 
 
 def _other_incidents(diagnosis: Diagnosis, width: int) -> Iterator[Text]:

@@ -9,6 +9,7 @@ from vtrace.model.incident import Incident
 from vtrace.render.fixes import fix_lines
 from vtrace.render.history import history_lines
 from vtrace.render.layout import spread, wrapped
+from vtrace.render.ledger import ledger_lines
 from vtrace.render.text import plural, printable, shorten
 
 SEVERITY_STYLES = {"fatal": "bold red", "error": "bold magenta", "warning": "bold yellow"}
@@ -24,6 +25,9 @@ def incident_lines(incident: Incident, width: int, *, verbose: bool = False) -> 
     if incident.explanation:
         yield Text()
         yield wrapped(incident.explanation, width, "  ")
+    for ledger in incident.ledgers if verbose else incident.ledgers[:1]:
+        yield Text()
+        yield from ledger_lines(ledger, width)
     advice = [*_advice(incident, width, verbose), *history_lines(incident, width, verbose=verbose)]
     if advice:
         yield Text()

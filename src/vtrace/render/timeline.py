@@ -12,13 +12,15 @@ from vtrace.render.layout import wrapped
 _BLOCKS = "▁▂▃▄▅▆▇█"
 _LABEL_WIDTH = 12
 _PEAK_WIDTH = 16
+_WIDTH_WITH_CLOCK = 58
 
 
 def timeline_lines(run: Run, width: int) -> Iterator[Text]:
     for span in run.phases:
+        clock = f"{span.time or '':<14}  " if width >= _WIDTH_WITH_CLOCK else ""
         taken = "" if span.seconds is None else duration(span.seconds)
         yield Text.assemble(
-            (f"  {span.time or '':<14}  ", "dim"),
+            (f"  {clock}", "dim"),
             f"{ACTIVITIES[span.phase]:<31}{taken:>9}".rstrip(),
         )
     yield from traffic_lines(run.traffic, width)

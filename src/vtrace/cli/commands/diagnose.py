@@ -1,6 +1,7 @@
 import re
 import sys
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
@@ -10,6 +11,9 @@ from vtrace.cli import options
 from vtrace.cli.output import Output, spinner
 from vtrace.library.team import load_library
 from vtrace.model.incident import SEVERITIES, Severity
+
+if TYPE_CHECKING:
+    from vtrace.render.deployment import Form
 
 _GIB_PER_UNIT = {"": 1, "g": 1, "m": 1 / 1024}
 _MAX_GPU_GIB = 1024
@@ -54,7 +58,7 @@ def command(
     paths: tuple[str, ...],
     launch: str | None,
     gpu_memory: float | None,
-    fix_style: str | None,
+    fix_style: "Form | None",
     fail_on: Severity | None,
     each: bool,
     follow: bool,

@@ -1,5 +1,6 @@
 import sys
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
@@ -12,6 +13,9 @@ from vtrace.model.diagnosis import Diagnosis
 from vtrace.model.errors import SignatureError
 from vtrace.redact import mask_for_storage
 from vtrace.render.termination import termination_message
+
+if TYPE_CHECKING:
+    from vtrace.render.deployment import Form
 
 # As a shell reports them.
 _EXIT_CANNOT_RUN, _EXIT_NOT_FOUND = 126, 127
@@ -39,7 +43,7 @@ def command(
     argv: tuple[str, ...],
     log: Path | None,
     termination_log: Path | None,
-    fix_style: str | None,
+    fix_style: "Form | None",
     output_format: str,
     verbose: bool,
     signatures: tuple[Path, ...],
