@@ -5,6 +5,7 @@ import math
 
 from vtrace.library.formulas.facts import CannotHelpError, Computed, Facts
 from vtrace.library.releases import knows_every_flag, release_of_run
+from vtrace.parse.launch.arguments import json_object
 
 _LENGTH_STEP = 1024
 
@@ -45,15 +46,27 @@ def higher_media_limit(facts: Facts) -> Computed | None:
     count = int(facts.number("passed") or max(4, 2 * limit))
     if release_of_run(facts.run).is_before("0.8.5"):
         return Computed(f"{modality}={count}")
-    return Computed(json.dumps(_limits_in(facts.old) | {modality: count}))
+    return Computed(json.dumps((json_object(facts.old) or {}) | {modality: count}))
 
 
-def _limits_in(setting: str | None) -> dict[str, object]:
+def served_names(facts: Facts) -> Computed | None:
+    """The names in use and the `requested` one, so that no other client breaks."""
+    requested = facts.values.get("requested")
+    if requested is None:
+        return None
+    in_use = facts.old or facts.run.model or facts.values.get("served", "")
+    listed = _parsed(in_use)
+    names = listed if isinstance(listed, list) else list(filter(None, in_use.split(", ")))
+    if requested in names:
+        raise CannotHelpError
+    return Computed(json.dumps([*names, requested]) if names else requested)
+
+
+def _parsed(setting: str | None) -> object:
     try:
-        limits = json.loads((setting or "").replace("'", '"'))
+        return json.loads(setting or "")
     except (ValueError, RecursionError):
-        return {}
-    return limits if isinstance(limits, dict) else {}
+        return None
 
 
-FORMULAS = (output_room, longer_context, higher_media_limit)
+FORMULAS = (output_room, longer_context, higher_media_limit, served_names)
