@@ -41,7 +41,7 @@ def family_parser(facts: Facts) -> Computed | None:
     if not usable:
         raise CannotHelpError
     parser = facts.old if facts.old in usable else usable[0]
-    return Computed(parser, f"{parser} reads the output of this family: {family.title}")
+    return Computed(parser, f"the model's family is {family.title}")
 
 
 def intended_parser(facts: Facts) -> Computed | None:
@@ -51,7 +51,7 @@ def intended_parser(facts: Facts) -> Computed | None:
     for name in difflib.get_close_matches(spelt, offered, cutoff=_TYPO_LIKENESS):
         # glm47 is no misspelling of glm45: it is a parser of a later release.
         if re.findall(r"\d", name) == re.findall(r"\d", spelt):
-            return Computed(name, f"{name} is the nearest name to {given}")
+            return Computed(name, "the nearest name that this release has")
     return family_parser(facts)
 
 

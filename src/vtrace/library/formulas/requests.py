@@ -29,7 +29,7 @@ def longer_context(facts: Facts) -> Computed | None:
         raise CannotHelpError
     # Releases that stop counting a long prompt, and print a `floor`, all have `auto`.
     if "floor" in facts.values or release_of_run(facts.run).is_since("0.14"):
-        return Computed("auto", "auto is the longest context that the model and the cache allow")
+        return Computed("auto", "the longest context that the model and the cache allow")
     prompt = facts.number("prompt")
     if prompt is None:
         return None
