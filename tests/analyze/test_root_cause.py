@@ -228,3 +228,29 @@ def test_text_that_is_no_log_is_no_evidence():
         [],
         [],
     )
+
+
+def test_a_crash_on_the_first_request_is_found_in_stdout_alone():
+    log = start() + crash(BUG) + access("500 Internal Server Error")
+
+    assert only_incident(log).cause.text == BUG
+    assert outcomes(log) == ["crashed"]
+
+
+def test_a_logged_import_failure_does_not_hide_the_real_one():
+    warning = "Failed to import from vllm._C with ImportError('libcudart.so.12: cannot open shared object file')"
+    log = start() + logged(ENGINE, "WARNING", warning) + traceback(BUG) + "\n"
+
+    assert diagnose_text(log).incidents[0].cause.text == BUG
+
+
+def test_a_clients_traceback_in_the_same_file_is_no_crash_of_the_server():
+    client = traceback(OTHER_BUG, file="evals/client.py") + "\n"
+
+    assert outcomes(start() + ready() + access() + client) == ["running"]
+
+
+def test_the_same_words_in_another_phase_are_another_fault():
+    loading = only_incident(start() + start_failure(BUG))
+
+    assert loading.fingerprint != only_incident(start() + ready() + crash(BUG)).fingerprint

@@ -55,6 +55,9 @@ def fingerprint_of(reading: Reading) -> str:
     if statement and ": " not in statement.text and (frame := unnamed.deepest_frame(statement)):
         # A bare `AssertionError` says nothing without its place.
         words += stable_words(f"{frame.text.rpartition('/')[2]} {frame.code}")
+    if reading.event and reading.role == "cause":
+        # The same words mean different faults while loading and while serving.
+        words += f" {reading.phase}"
     return hashlib.sha256(words.encode(errors="replace")).hexdigest()[:16]
 
 

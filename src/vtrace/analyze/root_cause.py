@@ -33,11 +33,26 @@ def judge_run(log: RunLog, readings: list[Reading]) -> list[Verdict]:
     verdicts = []
     if ending := _judge_ending(log, faults):
         verdicts.append(ending)
+        ending.consequences += _latent_causes(ending, readings)
         taken = {ending.root, *ending.repeats, *ending.consequences}
         faults = [reading for reading in faults if reading not in taken]
     verdicts += _judge_lesser(log, faults, has_ending=ending is not None)
     verdicts += [_group(same, "warning") for same in _by_identity(hazards)]
     return verdicts
+
+
+def _latent_causes(ending: Verdict, readings: list[Reading]) -> list[Reading]:
+    """Errors that the run seemed to survive, and whose signatures explain this very ending."""
+    ended_by = ending.root.signature
+    return [
+        reading
+        for reading in readings
+        if ended_by
+        and reading.role == "cause"
+        and reading.signature
+        and ended_by.id in reading.signature.explains
+        and reading not in (ending.root, *ending.repeats, *ending.consequences)
+    ]
 
 
 def _was_survived(log: RunLog, reading: Reading) -> bool:
@@ -48,7 +63,8 @@ def _was_survived(log: RunLog, reading: Reading) -> bool:
         return False
     if reading.handling == "handled" and not _is_stated_by_line(reading):
         return True
-    return log.ready_line is not None and log.ready_line > reading.last_line
+    became_ready = log.ready_line is not None and log.ready_line > reading.last_line
+    return became_ready and reading.phase != "serving" and log.progress_line > reading.last_line
 
 
 def _is_stated_by_line(reading: Reading) -> bool:

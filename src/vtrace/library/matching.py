@@ -55,6 +55,14 @@ def match_finding(library: Library, log: RunLog, finding: Finding) -> list[Match
 def by_precedence(matches: list[Match]) -> list[Match]:
     """Drop the overridden. Among equals, the deepest statement stays first."""
     overridden = {name for match in matches for name in match.signature.overrides}
+    if any(match.signature.role == "hazard" for match in matches):
+        # A line that is no fault may still show a hazard.
+        harmless = [m.statement for m in matches if m.signature.role == "harmless"]
+        matches = [
+            match
+            for match in matches
+            if match.signature.role == "hazard" or not any(match.statement is s for s in harmless)
+        ]
     standing = [
         match
         for match in matches

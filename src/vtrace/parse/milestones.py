@@ -93,6 +93,26 @@ _PHASE_FRAMES: tuple[tuple[Phase, re.Pattern[str]], ...] = tuple(
 )
 
 
+_ENTRY_POINT = re.compile(r'(?:bin/vllm|/api_server\.py|/cli/main\.py)", line \d+, in <module>')
+_SERVER_RUNNING = re.compile(r", in (?:run_server|cmd|spawn_main)\w*$", re.MULTILINE)
+
+
+def _frames_of(event: Event) -> str:
+    return "\n".join(frame.text for statement in event.chain for frame in statement.frames)
+
+
+def ends_the_program(event: Event) -> bool:
+    return event.first.level is None and _ENTRY_POINT.search(_frames_of(event)) is not None
+
+
+def fails_before_the_banner(event: Event) -> bool:
+    """An import or the argument parser failed, so this traceback is all that its run printed."""
+    frames = _frames_of(event)
+    return ends_the_program(event) and not ("uvloop" in frames or _SERVER_RUNNING.search(frames))
+
+
 def phase_from_frames(event: Event) -> Phase | None:
-    frames = "\n".join(frame.text for statement in event.chain for frame in statement.frames)
+    if fails_before_the_banner(event):
+        return "configuring"
+    frames = _frames_of(event)
     return next((phase for phase, pattern in _PHASE_FRAMES if pattern.search(frames)), None)

@@ -7,7 +7,13 @@ from vtrace.model.phase import Phase, is_later
 from vtrace.model.records import Entry, Event, RunLog
 from vtrace.model.run import PhaseSpan, Run
 from vtrace.parse.events import EventSet
-from vtrace.parse.milestones import Milestone, Start, phase_from_frames
+from vtrace.parse.milestones import (
+    Milestone,
+    Start,
+    ends_the_program,
+    fails_before_the_banner,
+    phase_from_frames,
+)
 from vtrace.parse.tracebacks import MAX_KEPT_CHARACTERS
 from vtrace.parse.traffic import TrafficReader
 
@@ -24,6 +30,7 @@ class RunBuilder:
         self.events = EventSet()
         self._starts: dict[Start, set[str | None]] = {}
         self._has_failure = False
+        self._has_ended = False
 
     def is_over_at(self, start: Start, entry: Entry) -> bool:
         """Whether this sign of a start belongs to the next run."""
@@ -38,6 +45,11 @@ class RunBuilder:
         if _ONE_OF_SEVERAL.fullmatch(entry.process or ""):
             return entry.process in self._starts.get(start, ())
         return True
+
+    def is_over_before(self, event: Event) -> bool:
+        """Whether this traceback belongs to the next run, which failed before its first line."""
+        has_ended = self._has_ended or self.log.shutdown is not None or self._is_serving
+        return has_ended and fails_before_the_banner(event)
 
     def reach(self, milestone: Milestone, entry: Entry) -> None:
         log = self.log
@@ -77,8 +89,12 @@ class RunBuilder:
         event.source, event.member = log.run.source, log.run.member
         event.phase = next((s.phase for s in reversed(log.run.phases) if s.line <= number), None)
         event.after_shutdown = log.shutdown is not None and log.shutdown.number <= event.end_line
-        if self.events.add(event) and event.phase != "serving":
-            event.phase = phase_from_frames(event) or event.phase
+        if self.events.add(event):
+            frames = (frame.text for statement in event.chain for frame in statement.frames)
+            log.is_vllm |= any("/vllm/" in frame for frame in frames)
+            self._has_ended |= ends_the_program(event)
+            if event.phase != "serving":
+                event.phase = phase_from_frames(event) or event.phase
         if event.first.level in (None, "CRITICAL") and event.chain:
             self._has_failure |= event.kind != "line" or "error" in event.first.text
 
