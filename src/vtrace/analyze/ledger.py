@@ -13,7 +13,7 @@ from vtrace.library.schema import Signature
 from vtrace.model.ledger import PART_LABELS, Ledger
 from vtrace.model.memory import MemoryFigures, size_text
 from vtrace.model.phase import is_later
-from vtrace.parse.allocations import FailedAllocation
+from vtrace.parse.allocations import FailedAllocation, has_error
 
 Parts = dict[str, float | None]
 
@@ -31,7 +31,7 @@ def ledgers_for(signature: Signature, facts: Facts) -> list[Ledger]:
         ledgers.append(_gpu_ledger(facts))
     if signature.category == "host-resources" or signature.role == "symptom" or is_about_gpu:
         ledgers.append(_host_ledger(facts, is_about_gpu=is_about_gpu))
-    return [ledger for ledger in ledgers if ledger and ledger.parts]
+    return [ledger for ledger in ledgers if ledger and (ledger.parts or ledger.explanation)]
 
 
 def _gpu_ledger(facts: Facts) -> Ledger | None:
@@ -49,9 +49,11 @@ def _gpu_ledger(facts: Facts) -> Ledger | None:
 
 def _at_failure(facts: Facts, allocation: FailedAllocation, total: float, free: float) -> Ledger:
     own = total - free - (allocation.others or 0) - (allocation.idle or 0)
-    parts = _own_parts(facts, own, allocation.allocated)
-    if allocation.allocated is None and "vllm" in parts:
-        parts = {"not_itemized": own}
+    outside = own - (allocation.allocated or 0)
+    # Some reports list no processes, so much that is outside PyTorch may be anyone's.
+    is_owned = allocation.others is not None or outside <= _OWN_CONTEXT_GIB
+    parts = _own_parts(facts, own if is_owned else own - outside, allocation.allocated)
+    parts["not_itemized"] = None if is_owned else outside
     parts |= {
         "reserved_unused": allocation.idle,
         "other_processes": allocation.others,
@@ -65,7 +67,9 @@ def _at_failure(facts: Facts, allocation: FailedAllocation, total: float, free: 
     elif is_fragmented(allocation):
         ledger.verdict = "fragmentation"
         ledger.explanation = f"Fragmentation: the {asked} would fit in what is reserved but unused."
-    elif allocation.idle is not None and allocation.asked > free:
+    elif not is_owned and allocation.allocated is not None:
+        ledger.explanation = f"{size_text(outside)} is outside PyTorch, perhaps another process's."
+    elif is_owned and allocation.idle is not None and allocation.asked > free:
         ledger.verdict = "shortage"
         ledger.explanation = "A real shortage: vLLM itself fills the GPU."
     return ledger
@@ -143,7 +147,7 @@ def _rest_of_budget(facts: Facts, total: float) -> float | None:
     memory, share = facts.run.memory, budget.number(facts, budget.UTILIZATION)
     if not share or memory.kv_cache_gib is None or budget.sized_by(facts) != budget.UTILIZATION:
         return None
-    charged = (memory.weights_gib or 0) + memory.kv_cache_gib + (memory.graphs_estimate_gib or 0)
+    charged = (memory.weights_gib or 0) + memory.kv_cache_gib + budget.graphs_charged(facts)
     rest = total * share - charged
     return rest if rest >= 0 else None
 
@@ -151,7 +155,7 @@ def _rest_of_budget(facts: Facts, total: float) -> float | None:
 def _shared_memory_note(facts: Facts) -> str | None:
     if budget.is_unified(facts):
         return "This GPU shares the host's RAM, so host processes and the page cache are suspects."
-    if facts.run.memory.host.wsl:
+    if facts.run.memory.host.wsl and has_error(facts.log, "out of memory"):
         return "Under WSL the GPU's memory is backed by Windows' RAM, so that is a suspect too."
     return None
 
@@ -181,11 +185,11 @@ def _host_ledger(facts: Facts, *, is_about_gpu: bool) -> Ledger | None:
 def _cpu_backend_ledger(facts: Facts) -> Ledger:
     memory = facts.run.memory
     host, total = memory.host, host_limit_gib(facts)
-    parts: Parts = {"worker": host.worker_gib, "kv_cache": memory.kv_cache_gib}
-    if host.worker_gib or memory.kv_cache_gib:
-        rest = (total or 0) - (host.worker_gib or 0) - (memory.kv_cache_gib or 0)
-        parts["not_itemized"] = rest
-    elif host.total_gib and host.available_gib is not None:
+    parts: Parts = {}
+    if host.worker_gib:
+        rest = (total or 0) - host.worker_gib - (memory.kv_cache_gib or 0)
+        parts = {"worker": host.worker_gib, "kv_cache": memory.kv_cache_gib, "not_itemized": rest}
+    elif host.total_gib and host.available_gib is not None and memory.kv_cache_gib is None:
         total = host.total_gib
         parts = {"other_processes": total - host.available_gib, "free": host.available_gib}
     return _ledger("Host RAM", total, parts)
@@ -193,5 +197,5 @@ def _cpu_backend_ledger(facts: Facts) -> Ledger:
 
 def _ledger(device: str, total: float | None, parts: Parts) -> Ledger:
     sizes = {name: parts.get(name) or 0 for name in PART_LABELS}
-    kept = {name: round(size, 3) for name, size in sizes.items() if size >= _SMALLEST_GIB}
+    kept = {name: round(size, 4) for name, size in sizes.items() if size >= _SMALLEST_GIB}
     return Ledger(device=device, total_gib=total and round(total, 2), parts=kept)

@@ -35,6 +35,7 @@ class MemoryFigures(Model):
     sizing: Literal["utilization", "fixed", "measured"] | None = None
     graphs_gib: float | None = None
     graphs_estimate_gib: float | None = None
+    graphs_in_budget: bool = False
     activations_gib: float | None = None
     # The tokens of the step that a crash dump describes.
     step_tokens: int | None = None

@@ -12,6 +12,8 @@ _SIZE = rf"(\d{{1,12}}(?:\.\d{{1,6}})?)({'|'.join(_UNITS)})"
 _WARNING = r"tryingtoallocate(\d{1,18})bytes\(free:(\d{1,18}),total:(\d{1,18})"
 # A process's CUDA context and NCCL buffers are outside PyTorch's count.
 _OWN_OVERHEAD_GIB = 4
+# The driver holds a little that it lists under no process.
+_DRIVER_GIB = 0.1
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,6 +40,11 @@ def failed_allocation(log: RunLog, asked: str | None = None) -> FailedAllocation
             if "to allocate" in text and (asked or "") in text and (found := read_report(text)):
                 return found
     return None
+
+
+def has_error(log: RunLog, *words: str) -> bool:
+    texts = (statement.text for event in log.events for statement in event.chain)
+    return any(word in text for text in texts for word in words)
 
 
 def read_report(text: str) -> FailedAllocation | None:
@@ -81,7 +88,7 @@ def _held_by_others(text: str, used: float, reserved: float) -> float | None:
     # WSL reports a process's use as 2**64 bytes.
     if own is None or own > used + 1:
         return None
-    return max(0, used - own)
+    return used - own if used - own > _DRIVER_GIB else 0
 
 
 def _size(pattern: str, text: str) -> float | None:

@@ -53,7 +53,8 @@ def _read_weights(log: RunLog, entry: Entry) -> None:
 
 def _read_available_cache(log: RunLog, entry: Entry) -> None:
     memory = log.run.memory
-    for size in _numbers("(?:cache memory:|KV Cache is) # ?GiB", entry):
+    # A report's prose may quote the line, about some other run.
+    for size in _numbers(r"(?:(?<!\w )Available KV cache memory:|KV Cache is) # ?GiB", entry):
         if memory.kv_cache_gib is None or size < memory.kv_cache_gib:
             memory.kv_cache_gib, memory.sized_at = size, log.cite(entry)
 
@@ -78,10 +79,14 @@ def _read_fallback(log: RunLog, _: Entry) -> None:
 def _read_graph_share(log: RunLog, entry: Entry) -> None:
     """The graphs' size is printed in GiB and as a share of the GPU, which gives the GPU's."""
     memory = log.run.memory
-    shares = _numbers("utilization=# is equivalent to --gpu-memory-utilization=#", entry)
+    charged = _numbers("utilization=# is equivalent to --gpu-memory-utilization=#", entry)
+    memory.graphs_in_budget = bool(charged)
+    shares = charged[::-1] or _numbers("utilization from # to #", entry)
     graphs = memory.graphs_estimate_gib or 0
-    if shares and shares[0] > shares[1] and graphs >= _SMALLEST_USABLE_GRAPHS_GIB:
-        memory.total_estimate_gib = round(graphs / (shares[0] - shares[1]), 1)
+    # A suggestion is capped at 1.
+    is_usable = shares and shares[0] < shares[1] and (charged or shares[1] < 1)
+    if is_usable and graphs >= _SMALLEST_USABLE_GRAPHS_GIB:
+        memory.total_estimate_gib = round(graphs / (shares[1] - shares[0]), 1)
 
 
 def _read_consumed(log: RunLog, entry: Entry) -> None:
@@ -115,8 +120,8 @@ def _read_cpu_node(log: RunLog, entry: Entry) -> None:
     if sizes := _numbers(r"node \d+ \(#/# GiB\)", entry):
         log.run.platform = "cpu"
         memory.host.available_gib, memory.host.total_gib = sizes
-    if _numbers(r"memory for kv \(# GiB\)", entry):
-        memory.sizing = "fixed"
+        is_fixed = _numbers(r"memory for kv \(# GiB\)", entry)
+        memory.sizing = "fixed" if is_fixed else "utilization"
 
 
 def _read_cpu_worker(log: RunLog, entry: Entry) -> None:
@@ -167,7 +172,7 @@ READERS: dict[str, Reader] = {
     "Graph capturing finished": _figures(graphs_gib="took # GiB"),
     "CUDA graph pool memory": _figures(graphs_gib=r"# GiB \(actual"),
     "Estimated CUDA graph memory": _figures(graphs_estimate_gib="memory: # GiB"),
-    "is equivalent to --gpu-memory-utilization": _each(
+    "CUDA graph memory profiling ": _each(
         _read_graph_share, _stated(_UTILIZATION, "utilization=# is equivalent")
     ),
     "Free memory on device": _each(

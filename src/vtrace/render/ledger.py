@@ -31,9 +31,9 @@ _UNKNOWN_FILL = ("?", "dim")
 
 def ledger_lines(ledger: Ledger, width: int) -> Iterator[Text]:
     heading = Text.assemble(_INDENT, (ledger.device, "bold"), _size_of(ledger), "  ")
-    if ledger.total_gib is None and len(ledger.parts) < 2:
+    if ledger.total_gib is None and len(ledger.parts) == 1:
         yield from _legend(ledger, width, heading)
-    else:
+    elif ledger.parts:
         yield heading + _bar(ledger, max(_NARROWEST_BAR, width - heading.cell_len))
         yield from _legend(ledger, width, Text(_INDENT))
     if ledger.explanation:
@@ -51,9 +51,8 @@ def _size_of(ledger: Ledger) -> str:
 def _bar(ledger: Ledger, width: int) -> Text:
     whole = sum(ledger.parts.values()) or 1
     cells = {name: max(1, round(size / whole * width)) for name, size in ledger.parts.items()}
-    if cells:
-        # Every part shows; the largest absorbs the rounding.
-        cells[max(cells, key=cells.__getitem__)] += width - sum(cells.values())
+    # Every part shows; the largest absorbs the rounding.
+    cells[max(cells, key=cells.__getitem__)] += width - sum(cells.values())
     fills = ((_FILLS.get(name, _UNKNOWN_FILL), count) for name, count in cells.items())
     return Text.assemble(*((fill * count, style) for (fill, style), count in fills))
 

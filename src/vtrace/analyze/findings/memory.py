@@ -4,6 +4,7 @@ from vtrace.library.formulas import budget
 from vtrace.library.formulas.facts import Facts
 from vtrace.model.memory import size_text
 from vtrace.model.records import Finding, RunLog
+from vtrace.parse.allocations import has_error
 
 _HIGH_UTILIZATION = 0.97
 # Without the GPU's size, only this is high on every GPU.
@@ -21,14 +22,14 @@ def _no_cache_memory(log: RunLog) -> Finding | None:
     if memory.sized_at is None or memory.kv_cache_gib is None or memory.kv_cache_gib >= 0:
         return None
     went_on = memory.kv_cache_tokens or memory.concurrency or log.ready_line
-    if went_on or _has_error(log, "No available memory for the cache", "Cannot auto-fit"):
+    if went_on or has_error(log, "No available memory for the cache", "Cannot auto-fit"):
         return None
     return Finding("negative-kv-cache-memory", memory.sized_at)
 
 
 def _little_headroom(log: RunLog) -> Finding | None:
     facts, cause = Facts(log, log.run.phase, {}), log.run.memory.sized_at
-    if cause is None or log.ready_line is None or _has_error(log, "out of memory", "new_empty"):
+    if cause is None or log.ready_line is None or has_error(log, "out of memory", "new_empty"):
         return None
     if budget.is_measured(facts) or budget.sized_by(facts) != budget.UTILIZATION:
         return None
@@ -40,8 +41,3 @@ def _little_headroom(log: RunLog) -> Finding | None:
         values["headroom"] = size_text(size.gib * (1 - share))
         is_tight = share >= _HIGH_UTILIZATION and size.gib * (1 - share) < _LITTLE_HEADROOM_GIB
     return Finding("little-gpu-headroom", cause, values) if is_tight else None
-
-
-def _has_error(log: RunLog, *words: str) -> bool:
-    texts = (statement.text for event in log.events for statement in event.chain)
-    return any(word in text for text in texts for word in words)

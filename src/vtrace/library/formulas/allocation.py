@@ -13,6 +13,7 @@ from vtrace.parse.allocations import FailedAllocation
 _ROUNDING_BYTES = 2 * 2**20
 _SMALLEST_STEP = 512
 _NOTABLE_GIB = 1.0
+_AMPLE = 1.5
 
 
 def free_then(facts: Facts) -> Computed | None:
@@ -47,13 +48,19 @@ def idle_in_pytorch(facts: Facts) -> Computed | None:
     return Computed(size_text(allocation.idle))
 
 
+def fragmented(facts: Facts) -> Computed | None:
+    """What PyTorch held unused, if that is so much that fragmentation is the fault."""
+    allocation = budget.allocation_of(facts)
+    return idle_in_pytorch(facts) if allocation and is_fragmented(allocation) else None
+
+
 def is_crowded_out(allocation: FailedAllocation) -> bool:
     others = allocation.others or 0
     return others >= _NOTABLE_GIB and others + (allocation.free or 0) >= allocation.asked
 
 
 def is_fragmented(allocation: FailedAllocation) -> bool:
-    return (allocation.idle or 0) >= max(allocation.asked, _NOTABLE_GIB)
+    return (allocation.idle or 0) >= max(allocation.asked * _AMPLE, _NOTABLE_GIB)
 
 
 def tokens_in_step(facts: Facts) -> Computed | None:
@@ -114,6 +121,7 @@ FORMULAS = (
     free_then,
     held_by_others,
     idle_in_pytorch,
+    fragmented,
     tokens_in_step,
     smaller_step,
 )

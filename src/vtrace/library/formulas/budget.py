@@ -20,6 +20,7 @@ BATCHED_TOKENS = "--max-num-batched-tokens"
 _SUFFIXES = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "K": 2**10, "M": 2**20, "G": GIB}
 _UNIFIED_GPUS = re.compile(r"GB10\b|Spark|Thor|Orin|Radeon 80\d0S|MI300A")
 _MARGIN = 0.05
+_ROUNDING_GIB = 0.01
 _LARGE_GPU_GIB = 65
 
 
@@ -58,6 +59,25 @@ def gpu_size(facts: Facts) -> GpuSize | None:
     return GpuSize(memory.total_estimate_gib, estimated=True) if memory.total_estimate_gib else None
 
 
+def least_size(facts: Facts) -> float | None:
+    """The device's GiB, or a lower bound from what is known to fit in its budget."""
+    memory, share = facts.run.memory, number(facts, UTILIZATION)
+    if is_on_cpu(facts):
+        return memory.host.total_gib
+    if size := gpu_size(facts):
+        return size.gib
+    if not (share and memory.weights_gib) or memory.kv_cache_gib is None:
+        return None
+    spent = memory.weights_gib + memory.kv_cache_gib + graphs_charged(facts)
+    return spent / share if spent > 0 else None
+
+
+def graphs_charged(facts: Facts) -> float:
+    """The GiB of graphs that were set aside in the budget. Up to 0.19 none were, by default."""
+    memory = facts.run.memory
+    return (memory.graphs_estimate_gib or 0) if memory.graphs_in_budget else 0
+
+
 def is_on_cpu(facts: Facts) -> bool:
     return facts.run.platform == "cpu"
 
@@ -83,8 +103,10 @@ def sized_by(facts: Facts) -> str:
     run = facts.run
     if CPU_CACHE_SPACE in run.launch.env and run.platform in (None, "cpu"):
         return CPU_CACHE_SPACE
-    if number(facts, CACHE_BYTES):
-        return CACHE_BYTES
+    if stated := number(facts, CACHE_BYTES):
+        actual = run.memory.kv_cache_gib
+        is_overruled = is_on_cpu(facts) and actual and abs(actual - stated / GIB) > _ROUNDING_GIB
+        return CPU_CACHE_SPACE if is_overruled else CACHE_BYTES
     if not is_on_cpu(facts):
         return CACHE_BYTES if run.memory.sizing == "fixed" else UTILIZATION
     # The variable is not among the arguments that a log lists, and it overrules the flag.

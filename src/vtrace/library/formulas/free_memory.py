@@ -61,7 +61,7 @@ def cpu_cache_size(facts: Facts) -> Computed:
     if size < (1 if target == CPU_CACHE_SPACE else _SMALLEST_CPU_CACHE_GIB):
         raise CannotHelpError
     size = int(size) or size
-    working = f"{size_text(size)}: at most a quarter of {size_text(free)}, and {_CPU_CACHE_GIB} GiB"
+    working = f"{size_text(size)} takes at most a quarter of the {size_text(free)} free"
     return budget.cache_size(target, size, working)
 
 

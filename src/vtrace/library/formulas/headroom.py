@@ -15,7 +15,10 @@ _LEAST_SHARE = 0.025
 _BLIND_SHARE = 0.05
 # A measured cache already stops this far short of the GPU's end, so a cap must pass it.
 _MEASURED_MARGIN_GIB = 1.0
+# Weights and cache are most of a budget; activations, which a log may not give, are the rest.
+_UNSEEN_FACTOR = 1.15
 _LEAST_UTILIZATION = 0.1
+_MOST_TO_GIVE = 2 / 3
 _SHORTEST_CONTEXT = 1024
 
 
@@ -41,7 +44,7 @@ def context_for_smaller_cache(facts: Facts) -> Computed | None:
     value = budget.round_under(held * kept)
     if value < _SHORTEST_CONTEXT:
         raise CannotHelpError
-    working = f"the smaller cache holds about {held * kept:,.0f} tokens; less 5% is {value:,}"
+    working = f"the smaller cache holds about {held * kept:,.0f} tokens; {value:,} leaves 5%"
     return Computed(str(value), working, CONTEXT)
 
 
@@ -56,7 +59,7 @@ def sequences_for_smaller_cache(facts: Facts) -> Computed | None:
     if blocks >= most:
         return None
     value = budget.round_under(blocks)
-    working = f"the smaller cache has at least {blocks:,.0f} Mamba blocks; less 5% is {value:,}"
+    working = f"the smaller cache has at least {blocks:,.0f} Mamba blocks; {value:,} leaves 5%"
     return Computed(str(value), working, SEQUENCES)
 
 
@@ -71,7 +74,7 @@ def _cut(facts: Facts) -> _Cut:
         raise CannotHelpError
     cut = _cut_share(facts) if budget.sized_by(facts) == UTILIZATION else _cut_bytes(facts)
     cache = facts.run.memory.kv_cache_gib
-    if cache is not None and cut.freed_gib is not None and cut.freed_gib >= cache:
+    if cache is not None and cut.freed_gib is not None and cut.freed_gib > cache * _MOST_TO_GIVE:
         raise CannotHelpError
     return cut
 
@@ -108,7 +111,8 @@ def _cut_share(facts: Facts) -> _Cut:
     if size is None or room is None:
         new = budget.hundredths_down(old - _BLIND_SHARE)
         working = f"{old:g} less a step of {_BLIND_SHARE}, as the log does not give the GPU's size"
-        return _Cut(_utilization(new, working))
+        least = budget.least_size(facts)
+        return _Cut(_utilization(new, working), least and (old - new) * least * _UNSEEN_FACTOR)
     top = old
     if budget.is_measured(facts):
         allocation = budget.allocation_of(facts)

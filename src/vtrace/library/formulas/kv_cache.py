@@ -11,6 +11,7 @@ from vtrace.model.memory import size_text
 _HIGHEST_UTILIZATION = 0.95
 # The host lives in the same memory.
 _HIGHEST_SHARED_UTILIZATION = 0.8
+_LARGEST_GPU_GIB = 288
 _SHORTEST_CONTEXT = 128
 _SMALLEST_CACHE_GIB = 1.0
 # Sizes are printed to two decimals.
@@ -38,7 +39,7 @@ def sequences_for_cache(facts: Facts, *, tokens: str) -> Computed | None:
     if blocks >= budget.sequence_range(facts)[1]:
         return None
     value = budget.round_under(blocks)
-    working = f"{held:,.0f} tokens are {blocks:,} Mamba blocks of {block:,}; less 5% is {value:,}"
+    working = f"{held:,.0f} tokens are {blocks:,} Mamba blocks of {block:,}; {value:,} leaves 5%"
     return Computed(str(value), working, SEQUENCES)
 
 
@@ -58,8 +59,12 @@ def budget_for_cache(facts: Facts) -> Computed | None:
     ceiling = _highest_utilization(facts)
     if old is not None and old >= ceiling:
         raise CannotHelpError
-    total = _least_total(facts, old)
-    if old is None or lack is None or total is None:
+    total = budget.least_size(facts)
+    if old is None or lack is None:
+        return None
+    if total is None:
+        if lack > (ceiling - old) * _LARGEST_GPU_GIB:
+            raise CannotHelpError
         return None
     new = budget.hundredths_up(old + lack / total)
     if new > ceiling:
@@ -80,7 +85,7 @@ def beyond_any_budget(facts: Facts) -> Computed | None:
         return None
     if not gain:
         return Computed(f"it is {old:g} already")
-    return Computed(f"{ceiling:g} would add {size_text(gain)}, and {size_text(lack)} is lacking")
+    return Computed(f"{ceiling:g} would add {size_text(gain)}, not the {size_text(lack)} needed")
 
 
 def fixed_size_setting(facts: Facts) -> Computed | None:
@@ -103,8 +108,8 @@ def half_size_cache(facts: Facts) -> Computed:
 
 def without_graphs(facts: Facts) -> Computed:
     """Eager mode, if graphs are charged to the budget and are as large as what is lacking."""
-    graphs, lack = facts.run.memory.graphs_estimate_gib, cache_lacks(facts)
-    if graphs is not None and lack is not None and graphs >= lack:
+    graphs, lack = budget.graphs_charged(facts), cache_lacks(facts)
+    if graphs and lack is not None and graphs >= lack:
         return Computed("true", f"graphs take {size_text(graphs)}; {size_text(lack)} is lacking")
     if lack is None or (budget.is_measured(facts) and facts.run.memory.graphs_gib):
         return Computed("true")
@@ -160,20 +165,6 @@ def _highest_utilization(facts: Facts) -> float:
         free = budget.hundredths_down(memory.free_at_start_gib / memory.total_gib) - 0.01
         return min(_HIGHEST_UTILIZATION, round(free, 2))
     return _HIGHEST_UTILIZATION
-
-
-def _least_total(facts: Facts, utilization: float | None) -> float | None:
-    """The device's size, or a lower bound, with which a sum can only understate the gain."""
-    memory = facts.run.memory
-    if budget.is_on_cpu(facts):
-        return memory.host.total_gib
-    if size := budget.gpu_size(facts):
-        return size.gib
-    cache = facts.number("available") or memory.kv_cache_gib
-    if not (utilization and memory.weights_gib) or cache is None:
-        return None
-    spent = memory.weights_gib + cache
-    return spent / utilization if spent > 0 else None
 
 
 FORMULAS = (

@@ -32,6 +32,8 @@ def more_gpus(facts: Facts) -> Computed | None:
         while weights / factor > weights - excess:
             factor *= 2
         working = f"each GPU then holds {size_text(weights / factor)}, not {size_text(weights)}"
+    elif cache_lacks(facts):
+        raise CannotHelpError
     others = _size(facts, "--pipeline-parallel-size") * _size(facts, "--data-parallel-size")
     if old * factor * others > (len(facts.gpus) or _GPUS_IN_A_NODE):
         raise CannotHelpError
