@@ -10,11 +10,11 @@ from vtrace.model.records import Entry, Finding, RunLog
 _NCCL_START = "vLLM is using nccl"
 # What vLLM prints once NCCL's first exchange has worked.
 _NCCL_DONE = (" is assigned as ", "Custom allreduce is disabled", "vLLM message queue")
-_BUILD_LINES = ("oading JIT ops: ", " build [module_")
-_BUILD = re.compile(
-    r"(?:(?P<ended>Finished loading JIT ops: |(?:finish|failed jit) build \[)"
-    r"|Loading JIT ops: |start build \[)(?P<module>\w+)"
-)
+_BUILD_LINES = ("oading JIT ops: ", " build [module_", " to compile kernel `")
+# FlashInfer's, AITER's and TileLang's words.
+_BEGAN = r"Loading JIT ops: |start build \[|begins to compile kernel `"
+_ENDED = r"Finished loading JIT ops: |(?:finish|failed jit) build \[|completes to compile kernel `"
+_BUILD = re.compile(rf"(?:(?P<ended>{_ENDED})|{_BEGAN})(?P<module>\w+)")
 
 
 def find(log: RunLog) -> list[Finding]:
