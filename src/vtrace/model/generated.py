@@ -1,0 +1,9 @@
+from dataclasses import dataclass, field
+
+
+@dataclass(slots=True)
+class GeneratedCode:
+    """A module that inductor wrote to its cache."""
+
+    # Each line that allocates a buffer, by its number.
+    allocations: dict[int, str] = field(default_factory=dict)

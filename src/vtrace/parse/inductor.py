@@ -1,0 +1,28 @@
+"""Reads the buffers of a module from inductor's cache."""
+
+import re
+
+from vtrace.model.generated import GeneratedCode
+from vtrace.model.records import Line
+
+_IMPORT = " import AsyncCompile"
+_ALLOCATES = " = empty_strided"
+LITERALS = (_IMPORT, _ALLOCATES)
+
+_OPENING = re.compile(r"from torch\._inductor\.\w+ import AsyncCompile\b")
+_ALLOCATION = re.compile(r"\s+\w+ = empty_strided\w*\(")
+_MAX_ALLOCATIONS = 100_000
+_MAX_CHARACTERS = 1000
+
+
+class GeneratedCodeParser:
+    def __init__(self) -> None:
+        # None until the input shows itself to be such a module. A log that quotes one has prefixes.
+        self.code: GeneratedCode | None = None
+
+    def feed(self, line: Line) -> None:
+        if self.code is None:
+            if _OPENING.match(line.text):
+                self.code = GeneratedCode()
+        elif _ALLOCATION.match(line.text) and len(self.code.allocations) < _MAX_ALLOCATIONS:
+            self.code.allocations[line.number] = line.text.strip()[:_MAX_CHARACTERS]
