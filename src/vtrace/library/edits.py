@@ -14,7 +14,8 @@ class Edit:
     working: str | None = None
     # Given only when the log shows it better than the run's settings do.
     old: str | None = None
-    # True when the failure itself shows that the setting was passed in Python.
+    # The failure itself shows that the run has this setting, or that it was passed in Python.
+    is_certain: bool = False
     is_keyword: bool = False
 
 

@@ -3,12 +3,14 @@
 import re
 from collections.abc import Callable
 
-from vtrace.model.records import Entry, RunLog
+from vtrace.model.records import Entry, Finding, RunLog
 from vtrace.parse.launch.arguments import MODEL, flag_for
 from vtrace.parse.launch.command import read_echoed_command
 from vtrace.parse.launch.logged import read_all_arguments, read_changed_arguments
 from vtrace.parse.launch.reprs import items_of
 from vtrace.parse.launch.secrets import Secrets
+from vtrace.upstream.spelling import nearest
+from vtrace.upstream.table import lifetime, release_for
 
 Reader = Callable[[RunLog, Entry], None]
 
@@ -105,6 +107,18 @@ def _read_rocm(log: RunLog, entry: Entry) -> None:
     log.run.platform = "rocm"
 
 
+def _read_unknown_variable(log: RunLog, entry: Entry) -> None:
+    """Images and scripts set many that vLLM never read. Only a stale or mistyped one matters."""
+    found = re.search(r"variable detected: (\w{1,100})", entry.text)
+    if found is None or entry.level != "WARNING":
+        return
+    name, known = found[1], release_for(log.run.vllm_version).names("variables")
+    is_new = all(finding.values.get("variable") != name for finding in log.findings)
+    span = lifetime(name)
+    if is_new and (span[1] if span else nearest(name, known)):
+        log.findings.append(Finding("variable-ignored", log.cite(entry), {"variable": name}))
+
+
 def _read_cache_fallback(log: RunLog, entry: Entry) -> None:
     log.run.settings["--enable-extensible-kv-cache"] = "false"
 
@@ -142,6 +156,7 @@ READERS: dict[str, Reader] = {
     "HIP out of memory": _read_rocm,
     "HIP error: ": _read_rocm,
     "Disabling the extensible KV cache": _read_cache_fallback,
+    "Unknown vLLM environment variable": _read_unknown_variable,
     "Processed prompts:": _read_offline_progress,
     "Resolved architecture: ": _read_architecture,
     "Using max model len": _read_length,

@@ -101,6 +101,11 @@ def lifetime(name: str, section: Section | None = None) -> tuple[str, str | None
     return next(iter(changes)), last if changes[last] is None else None
 
 
+def minor_of(sample: str) -> str:
+    """How to speak of a sample: 0.17.1 stands for all of 0.17, but 0.10.2 only for itself."""
+    return sample.rpartition(".")[0] if number_of(sample) >= _PATCHES_ADD_NOTHING else sample
+
+
 @cache
 def flag_aliases() -> dict[str, str]:
     """Such as `-tp`, with the flag that each stands for."""

@@ -29,7 +29,7 @@ def fit(edit: Edit, run: Run) -> Edit | None:
         return None
     named = replace(named, old=named.old or in_effect(run, named.name))
     if named.action == "remove":
-        return named if edit.old or _may_be_given(named, run) else None
+        return named if edit.is_certain or _may_be_given(named, run) else None
     if named.new is not None and _is_refused(named.name, named.new, release_of_run(run)):
         raise CannotHelpError
     return named if _moves(named) else None
@@ -44,12 +44,14 @@ def given(run: Run, name: str) -> str | None:
 
 def _in_the_runs_words(edit: Edit, run: Run) -> Edit | None:
     release = release_of_run(run)
-    if edit.action == "remove" and (edit.old or given(run, edit.name)):
+    if edit.is_certain or (edit.action == "remove" and given(run, edit.name)):
         return edit
     # vLLM refuses two spellings of one setting, so the one in the launch is changed.
     for name in (edit.name, *other_names(edit.name)):
         if given(run, name) is not None and release.has(name) is not False:
             return replace(edit, name=name)
+    if edit.old and release.has(edit.name) is not False:
+        return edit
     settings = [(edit.name, edit.new), *equivalents(edit.name, edit.new)]
     possible = [setting for setting in settings if release.has(setting[0]) is not False]
     if not possible:
