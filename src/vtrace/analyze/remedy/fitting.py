@@ -56,16 +56,19 @@ def _in_the_runs_words(edit: Edit, run: Run) -> Edit | None:
     possible = [setting for setting in settings if release.has(setting[0]) is not False]
     if not possible:
         return edit if edit.action == "remove" and not run.vllm_version else None
-    # Where the release is uncertain, a name that is sure to work, else today's.
-    name, new = min(
-        possible, key=lambda s: (release.has(s[0]) is None, latest_release().has(s[0]) is False)
-    )
-    return replace(edit, name=name, new=new, working=edit.working or _older_name(name, release))
+    # Between two known releases, a name that both have is safer than the signature's own.
+    sure = [setting for setting in possible if release.has(setting[0]) and len(release.samples) < 3]
+    name, new = (sure or possible)[0]
+    return replace(edit, name=name, new=new, working=edit.working or _other_name(name, release))
 
 
-def _older_name(name: str, release: Release) -> str | None:
-    older = [other for other in other_names(name) if latest_release().has(other) is False]
-    return f"older releases call it {older[0]}" if older and release.has(name) is None else None
+def _other_name(name: str, release: Release) -> str | None:
+    """For a run whose release is unknown, and so may want the setting under another name."""
+    is_current = latest_release().has(name)
+    others = [other for other in other_names(name) if latest_release().has(other) != is_current]
+    if not others or release.has(name) is not None:
+        return None
+    return f"{'older' if is_current else 'newer'} releases call it {others[0]}"
 
 
 def _may_be_given(edit: Edit, run: Run) -> bool:
@@ -105,7 +108,7 @@ def _moves(edit: Edit) -> bool:
     if edit.old is None:
         return True
     if old is None or new is None:
-        is_name = edit.name.endswith(("backend", "BACKEND"))
+        is_name = edit.name == "--attention-backend"
         return edit.old.lower() != edit.new.lower() if is_name else edit.old != edit.new
     # A length of -1 asks for the longest that fits.
     if new < 0 or old < 0:
