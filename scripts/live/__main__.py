@@ -9,11 +9,11 @@ import time
 from pathlib import Path
 
 import click
-
-import vtrace
 from scripts.live import corpus
 from scripts.live.scenarios import SCENARIOS, Scenario
 from scripts.live.server import HOST, ask, free_port, occupied, started
+
+import vtrace
 
 _NAMES = [scenario.signature for scenario in SCENARIOS]
 _SECONDS_TO_LOG = 1
@@ -27,16 +27,19 @@ def prove(scenario: Scenario, model: Path, folder: Path, seconds: float, *, save
     """The command that mended the scenario."""
     scenario.lay_out(model, folder)
     port = free_port()
-    words = (scenario.env, "vllm serve", shlex.quote(model.name), scenario.flags)
+    words = (
+        scenario.env and f"env {scenario.env}",
+        "vllm serve",
+        shlex.quote(model.name),
+        scenario.flags,
+    )
     broken = f"{' '.join(words).strip()} --host {HOST} --port {port}"
     messages = [{"role": "user", "content": "Name a colour."}]
     request = {"model": model.name, "messages": messages, "max_tokens": 8, "temperature": 0}
     request |= scenario.request
     log = folder / "broken.log"
     with occupied(port) if scenario.takes_the_port else contextlib.nullcontext():
-        # Traced as a start script would be: argparse fails before vLLM logs its arguments.
-        traced = f"echo {shlex.quote(f'+ {broken}')}; {broken}"
-        with started(traced, folder, log) as server:
+        with started("set -x; " * scenario.traced + broken, folder, log) as server:
             if server.becomes_ready(seconds):
                 if ask(port, request)[0]:
                     raise NotProvenError("the broken command answered")

@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 from scripts.live.scenarios import Scenario
+
 from vtrace import Diagnosis
 
 FOLDER = Path(__file__).parents[2] / "corpus" / "live"

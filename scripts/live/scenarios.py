@@ -30,6 +30,9 @@ class Scenario:
     config: dict[str, Any] = field(default_factory=dict)
     files: dict[str, str] = field(default_factory=dict)
     takes_the_port: bool = False
+    # Whether the log starts with the command, as under `set -x`. It is needed where vLLM fails
+    # before it logs its arguments, or where a variable matters. Else they are recovered.
+    traced: bool = False
 
     def lay_out(self, model: Path, folder: Path) -> None:
         """A copy of the model under `folder`, made of links, with this scenario's changes."""
@@ -49,12 +52,14 @@ SCENARIOS = (
         "unrecognized-arguments",
         "two removed flags and a mistyped one",
         f"{_SMALL} --disable-log-requests --swap-space 4 --max-model-length 2048",
+        traced=True,
     ),
-    Scenario("argument-choice-invalid", "fp32 for float32", f"{_SMALL} --dtype fp32"),
+    Scenario("argument-choice-invalid", "fp32 for float32", f"{_SMALL} --dtype fp32", traced=True),
     Scenario(
         "json-argument-invalid",
         "JSON that lost its quotes",
         f"{_SMALL} --override-generation-config '{{temperature:0.5,top_p:0.9}}'",
+        traced=True,
     ),
     Scenario(
         "max-model-len-above-derived",
@@ -83,6 +88,7 @@ SCENARIOS = (
         "automatic tool choice without a parser",
         f"{_SMALL} --enable-auto-tool-choice",
         request=_WITH_TOOLS,
+        traced=True,
     ),
     Scenario(
         "tool-parser-unknown",
@@ -109,5 +115,7 @@ SCENARIOS = (
         _SMALL,
         request={"model": "team-chat"},
     ),
-    Scenario("cxx-compiler-missing", "no C++ compiler", _CACHE, env="CXX=/nonexistent"),
+    Scenario(
+        "cxx-compiler-missing", "no C++ compiler", _CACHE, env="CXX=/nonexistent", traced=True
+    ),
 )

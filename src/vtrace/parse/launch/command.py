@@ -23,7 +23,7 @@ RELEVANT_VARIABLE = re.compile(
 )
 # What a shell's trace, a prompt or a script's `echo` puts before the command.
 _ECHO = re.compile(
-    r"(?:[^`'\"]{0,60}?[$#>+:] +)?(?P<command>(?:\w+=\S* +)*(?:(?:nohup|exec|uv run) +)?"
+    r"(?:[^`'\"]{0,60}?[$#>+:] +)?(?P<command>(?:env +)?(?:\w+=\S* +)*(?:(?:nohup|exec|uv run) +)?"
     r"(?:[\w./-]*python[\d.]* +(?:-u +)?(?:-m +)?)?[\w./-]*"
     r"(?:vllm serve|vllm\.entrypoints\.openai\.api_server) +[^\s\[].*)"
 )
