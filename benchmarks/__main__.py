@@ -91,7 +91,7 @@ class Bench:
         self, work: str, target: float, unit: str, ours: Command, other: Command, more: int = 1
     ) -> tuple[Row, Cost]:
         cost, baseline = best_of(self._rounds * more, ours, other, cpu=self._cpu)
-        if logs.CRASH not in " ".join(cost.output.split()):
+        if logs.CRASH not in cost.output:
             raise SystemExit(f"the crash was not found in: {work}\n{cost.output}")
         detail = f"{cost.seconds:.2f} s against {baseline.seconds:.2f} s"
         return Row(work, cost.seconds / baseline.seconds, target, unit, detail), cost

@@ -11,7 +11,7 @@ from pathlib import Path
 Lines = Iterator[str]
 Envelope = Callable[[str], str]
 
-CRASH = "CUDA out of memory. Tried to allocate 1.16 GiB"
+CRASH = "CUDA out of memory"
 _API, _ENGINE = "(APIServer pid=1) ", "(EngineCore pid=212) "
 _VLLM = "/opt/venv/lib/python3.12/site-packages/vllm"
 _START = (
@@ -100,8 +100,8 @@ def write_log(
     """A start, `lines` lines of the body repeated up to `size` bytes, and a crash."""
     crash = _traceback(
         f"{_ENGINE}ERROR 03-28 10:00:00 [core.py:1110] ",
-        f"torch.OutOfMemoryError: {CRASH}. GPU 0 has a total capacity of 79.19 GiB of which "
-        "412.06 MiB is free.",
+        f"torch.OutOfMemoryError: {CRASH}. Tried to allocate 1.16 GiB. GPU 0 has a total "
+        "capacity of 79.19 GiB of which 412.06 MiB is free.",
     )
     variety = [f"{envelope(line)}\n" for line in islice(body, lines)]
     pieces = ["".join(variety[at : at + 1000]).encode() for at in range(0, len(variety), 1000)]

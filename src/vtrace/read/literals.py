@@ -1,34 +1,74 @@
-from collections.abc import Iterable
+"""Finds many fixed strings in one pass."""
 
-import hyperscan
+import sys
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import hyperscan
+
+_KEY_BYTES = 8
+# Compiling one literal takes as long as looking up this many bytes of text.
+_BYTES_PER_COMPILED_LITERAL = 400
+_BYTES_PER_CALL = 300
 
 
 class LiteralSet:
-    """Finds many fixed strings in one pass."""
+    """Looks literals up by their first bytes, until there was enough text to repay Hyperscan."""
 
     def __init__(self, literals: Iterable[str]) -> None:
         self.literals = sorted(set(literals))
-        self._database = hyperscan.Database()
-        if self.literals:
-            self._database.compile(
-                expressions=[literal.encode() for literal in self.literals],
-                ids=list(range(len(self.literals))),
-                literal=True,
-            )
+        self._encoded = [literal.encode() for literal in self.literals]
+        self._lookups_left = len(self.literals) * _BYTES_PER_COMPILED_LITERAL
 
     def found_in(self, text: str) -> list[str]:
         """The literals that the text holds, each once, in the order in which they end."""
-        found: dict[int, None] = {}
-        if self.literals:
-            self._database.scan(
-                text.encode(errors="replace"), lambda index, *_: found.setdefault(index)
-            )
-        return [self.literals[index] for index in found]
+        data = text.encode(errors="replace")
+        if self._is_worth_compiling(data):
+            hits: list[tuple[int, int]] = []
+            self._database.scan(data, lambda index, _start, end, *_: hits.append((end, index)))
+        else:
+            hits = list(self._look_up(data))
+        return list({self.literals[index]: None for _, index in sorted(hits)}) if hits else []
 
     def ends_in(self, data: bytes) -> list[int]:
         """The offset just past each hit, ascending."""
+        if not self._is_worth_compiling(data):
+            return sorted(end for end, _ in self._look_up(data))
         ends: list[int] = []
-        if self.literals:
-            self._database.scan(data, lambda _id, _start, end, *_: ends.append(end))
+        self._database.scan(data, lambda _index, _start, end, *_: ends.append(end))
         ends.sort()
         return ends
+
+    def _is_worth_compiling(self, data: bytes) -> bool:
+        self._lookups_left -= len(data) + _BYTES_PER_CALL
+        return self._lookups_left < 0 and bool(self.literals)
+
+    @cached_property
+    def _database(self) -> "hyperscan.Database":
+        import hyperscan
+
+        database = hyperscan.Database()
+        database.compile(self._encoded, list(range(len(self._encoded))), literal=True)
+        return database
+
+    @cached_property
+    def _by_key(self) -> dict[int, list[int]]:
+        """The literals' positions by their first bytes, as a number; the short ones under -1."""
+        by_key: dict[int, list[int]] = {-1: []}
+        for index, literal in enumerate(self._encoded):
+            is_short = len(literal) < _KEY_BYTES
+            key = -1 if is_short else int.from_bytes(literal[:_KEY_BYTES], sys.byteorder)
+            by_key.setdefault(key, []).append(index)
+        return by_key
+
+    def _look_up(self, data: bytes) -> Iterator[tuple[int, int]]:
+        keys, view = {-1}, memoryview(data)
+        for start in range(min(_KEY_BYTES, len(data))):
+            end = len(data) - (len(data) - start) % _KEY_BYTES
+            keys |= self._by_key.keys() & view[start:end].cast("Q").tolist()
+        for index in (index for key in keys for index in self._by_key[key]):
+            literal, at = self._encoded[index], -1
+            while (at := data.find(literal, at + 1)) >= 0:
+                yield at + len(literal), index

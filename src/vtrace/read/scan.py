@@ -1,6 +1,7 @@
 """Finds the few lines that matter, so that Python never touches the rest one by one."""
 
 import json
+import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
 from typing import Protocol
@@ -17,6 +18,7 @@ from vtrace.read.stops import stops_in
 
 # Short pastes and tables may hold no literal at all, and the envelope must be learnt.
 OPENING_LINES = 60
+_ESCAPED = re.compile(r'["\\<>&]|[^ -~]')
 _GO_ESCAPES = str.maketrans({"<": r"\u003c", ">": r"\u003e", "&": r"\u0026"})
 # CRI's mark of a split line, across which a literal may be cut.
 _ENVELOPE_LITERALS = (" stdout P ", " stderr P ")
@@ -36,7 +38,7 @@ class Sink(Protocol):
 def scan_literals(literals: Iterable[str]) -> LiteralSet:
     """The literals as they are, and as one or two layers of JSON spell them."""
     bare = set(literals)
-    once = {form for literal in bare for form in _in_json(literal)} - bare
+    once = {form for literal in filter(_ESCAPED.search, bare) for form in _in_json(literal)} - bare
     twice = {form for literal in once for form in _in_json(literal)}
     return LiteralSet([*bare, *once, *twice, *_ENVELOPE_LITERALS])
 
@@ -123,7 +125,7 @@ class Scanner:
         while index < last:
             hit = hits[index]
             start, end = block.rfind(b"\n", 0, hit - 1) + 1, block.index(b"\n", hit - 1)
-            if not (is_in_prompt(block, start, hit, end) or self._repeats.count(block, start, end)):
+            if not (self._repeats.count(block, start, end) or is_in_prompt(block, start, hit, end)):
                 return start
             index = bisect_right(hits, end + 1, index)
         return stop

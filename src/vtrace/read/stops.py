@@ -3,11 +3,13 @@
 import re
 from collections.abc import Iterable, Iterator
 from functools import cache
-
-import hyperscan
+from typing import TYPE_CHECKING
 
 from vtrace.read.blocks import count_lines
 from vtrace.read.layer import Envelope
+
+if TYPE_CHECKING:
+    import hyperscan
 
 
 def stops_in(block: bytes, envelopes: Iterable[Envelope]) -> list[int]:
@@ -22,7 +24,9 @@ def stops_in(block: bytes, envelopes: Iterable[Envelope]) -> list[int]:
 
 
 @cache
-def _database_of(envelope: Envelope) -> hyperscan.Database:
+def _database_of(envelope: Envelope) -> "hyperscan.Database":
+    import hyperscan
+
     database = hyperscan.Database()
     database.compile(expressions=list(envelope.stops), ids=list(range(len(envelope.stops))))
     return database
