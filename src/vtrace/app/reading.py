@@ -41,6 +41,10 @@ class SourceReader:
         """What is fed next is another file of the same log."""
         self._scanner.end_file()
 
+    def settle(self) -> None:
+        """The stream has gone quiet: take the tracebacks that look complete to be so."""
+        self._parser.settle()
+
     def snapshot(self) -> ParsedSource:
         return self._completed(self._parser.snapshot())
 
