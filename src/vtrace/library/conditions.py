@@ -22,7 +22,7 @@ class Scene:
 
 def release_of(version: str | None) -> tuple[int, ...] | None:
     """None for a source build without tags, which calls itself 0.0 or 0.1."""
-    found = re.match(r"v?(\d+)\.(\d+)(?:\.(\d+))?", version or "")
+    found = re.match(r"v?(\d{1,9})\.(\d{1,9})(?:\.(\d{1,9}))?", version or "")
     if found is None:
         return None
     release = tuple(int(part or 0) for part in found.groups())

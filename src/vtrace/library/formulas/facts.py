@@ -6,6 +6,8 @@ from vtrace.model.phase import Phase
 from vtrace.model.records import RunLog
 from vtrace.model.run import Run
 
+_ABSURD = 1e18
+
 
 @dataclass(frozen=True)
 class Facts:
@@ -28,9 +30,10 @@ class Facts:
         """A captured value, or a `--flag`'s setting, as a number."""
         text = self.run.settings.get(name) if name.startswith("--") else self.values.get(name)
         try:
-            return float((text or "").replace(",", ""))
+            value = float((text or "").replace(",", ""))
         except ValueError:
             return None
+        return value if abs(value) < _ABSURD else None
 
 
 @dataclass(frozen=True)
