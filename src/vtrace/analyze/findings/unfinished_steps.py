@@ -26,9 +26,16 @@ def _unfinished_nccl_start(log: RunLog) -> list[Finding]:
     if not started:
         return []
     progress = max([log.progress_line, *(entry.number for entry in _lines(log, *_NCCL_DONE))])
-    if progress > started[-1].number:
+    if progress > started[-1].number or _raised_after(log, started[-1]):
         return []
     return [Finding("nccl-init-unfinished", log.cite(started[-1]))]
+
+
+def _raised_after(log: RunLog, entry: Entry) -> bool:
+    """Whether the step ended in an error. A time-out only shows that it did not end."""
+    later = (event for event in log.events if event.last_line > entry.number)
+    raised = (statement.exception for event in later for statement in event.chain)
+    return any(name and "Timeout" not in name for name in raised)
 
 
 def _unfinished_build(log: RunLog) -> list[Finding]:
