@@ -29,7 +29,11 @@ class Repeats:
 
     def count(self, block: bytes, start: int, end: int) -> bool:
         """Whether this line is like one that was just decoded."""
-        if not self.known or end - start >= _MAX_LINE_BYTES or block.rfind(b"HTTP/", start, end) < 0:
+        if (
+            not self.known
+            or end - start >= _MAX_LINE_BYTES
+            or block.rfind(b"HTTP/", start, end) < 0
+        ):
             return False
         raw = block[start:end]
         kind = _kind_of(raw)
