@@ -55,7 +55,11 @@ def stray_words(facts: Facts, *, words: str) -> Computed | None:
 
 
 def _rejected(facts: Facts, words: str) -> list[Argument]:
-    return group(facts.values.get(words, "").split()[:_MAX_WORDS], facts.run.vllm_version)
+    """Words before the first flag come first, as an argument without a spelling."""
+    # With the model's place taken, any other loose word joins the flag before it.
+    typed = ["model", *facts.values.get(words, "").split()[:_MAX_WORDS]]
+    loose, *flags = group(typed, facts.run.vllm_version)
+    return [replace(loose, values=loose.values[1:]), *flags] if loose.values[1:] else flags
 
 
 def _value_of(facts: Facts, argument: Argument) -> str:

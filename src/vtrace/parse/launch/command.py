@@ -53,15 +53,19 @@ def apply_command(run: Run, argv: list[str], env: Mapping[str, str] | None = Non
     Of `env`, the environment that the command inherits, only what concerns vLLM is kept.
     """
     inherited = {n: v for n, v in (env or {}).items() if RELEVANT_VARIABLE.fullmatch(n)}
-    if launch := _launch_from(argv, inherited, run.vllm_version):
+    variables = [name for word in argv for name in getattr(word, "variables", ())]
+    if _program_length(argv) is None:
+        # A script that starts vLLM: its arguments are not vLLM's, but its variables are.
+        secrets = Secrets(run.launch.placeholders)
+        run.launch.env |= {name: secrets.value(name, value) for name, value in inherited.items()}
+        run.launch.placeholders = secrets.placeholders
+        run.launch.command = command_of(run.launch)
+    else:
+        secrets = Secrets(list(dict.fromkeys(variables)))
+        launch = _launch_from(argv, inherited, run.vllm_version, secrets)
         launch.env_complete = env is not None and container_options_at(launch.program) is None
         adopt(run, launch)
-        return
-    # A script that starts vLLM: its arguments are not vLLM's, but its variables are.
-    secrets = Secrets(run.launch.placeholders)
-    run.launch.env |= {name: secrets.value(name, value) for name, value in inherited.items()}
-    run.launch.placeholders = secrets.placeholders
-    run.launch.command = command_of(run.launch)
+    run.secrets += [secret for secret in secrets.hidden if secret not in run.secrets]
 
 
 def adopt(run: Run, launch: Launch) -> None:
@@ -83,17 +87,17 @@ def read_echoed_command(log: RunLog, entry: Entry) -> None:
         argv = parse_command(text.removesuffix("\\"))
     except InputError:
         return
-    # A log's `$NAME` stays text, so the command is not whole.
-    launch = _launch_from([word[:] for word in argv], {}, log.run.vllm_version)
-    if launch:
-        is_cut = text.endswith("\\") or any(mark in text for mark in ("$", " ...", "…", " <"))
-        # `echo` drops the quotes around JSON, after which a shell would drop those within it.
-        lost_quotes = re.search(r'[ =][{\[]\s*"', text) and "'" not in text
-        launch.complete &= not is_cut and not lost_quotes
-        if lost_quotes:
-            launch.flags = {f: v for f, v in launch.flags.items() if not v.startswith(("{", "["))}
-        log.run.settings, log.run.model = {}, None
-        adopt(log.run, launch)
+    launch = _launch_from(argv, {}, log.run.vllm_version, Secrets())
+    # `echo` drops the quotes around JSON, after which a shell would drop those within it.
+    if re.search(r'[ =][{\[]\s*"', text) and "'" not in text:
+        launch.flags = {f: v for f, v in launch.flags.items() if not v.startswith(("{", "["))}
+        launch.complete = False
+    # What a log's `$NAME` stood for is unknown, and it must not be expanded either.
+    if text.endswith("\\") or any(mark in text for mark in ("$", " ...", "…", " <")):
+        launch.flags = {f: v for f, v in launch.flags.items() if "$" not in v}
+        launch.complete = False
+    log.run.settings, log.run.model = {}, None
+    adopt(log.run, launch)
 
 
 def _program_length(words: list[str]) -> int | None:
@@ -111,11 +115,10 @@ def _program_length(words: list[str]) -> int | None:
     return None if image is None else image + 1 + (words[image + 1 : image + 2] == ["serve"])
 
 
-def _launch_from(argv: list[str], inherited: dict[str, str], version: str | None) -> Launch | None:
-    length = _program_length(argv)
-    if length is None:
-        return None
-    secrets = Secrets(list({name: None for w in argv for name in getattr(w, "variables", ())}))
+def _launch_from(
+    argv: list[str], inherited: dict[str, str], version: str | None, secrets: Secrets
+) -> Launch:
+    length = _program_length(argv) or 0
     program, env = _split_variables(argv[:length], inherited)
     arguments = [secrets.argument(argument) for argument in group(argv[length:], version)]
     return Launch(
@@ -133,13 +136,11 @@ def _split_variables(
     words: list[str], inherited: dict[str, str]
 ) -> tuple[list[str], dict[str, str]]:
     program, env = list(words), dict(inherited)
-    while program[0] in _LEADING_WORDS or _ASSIGNMENT.fullmatch(program[0]):
+    while len(program) > 1 and (program[0] in _LEADING_WORDS or _ASSIGNMENT.fullmatch(program[0])):
         if program[0] == "env" and program[1].startswith("-"):
             break
         if assignment := _ASSIGNMENT.fullmatch(program.pop(0)):
             env[assignment[1]] = assignment[2]
-        if len(program) == 1:
-            break
     start = container_options_at(program)
     if start is None:
         return program, env

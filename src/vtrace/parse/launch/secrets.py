@@ -4,12 +4,11 @@ import re
 from dataclasses import replace
 
 from vtrace.parse.launch.arguments import Argument
+from vtrace.redact.secret_names import is_secret_name
 
-_SECRET_NAME = re.compile(
-    r"api[_-]?key|secret|passw|passphrase|credential|(?:access|private|account)[_-]?key"
-    r"|(?:^|[_.-])(?:auth|authorization|cookie|pwd|sig|signature)$|[_-]key$"
-    r"|(?<!bos_)(?<!eos_)(?<!pad_)(?<!unk_)(?<!sep_)(?<!mask_)(?<!image_)(?<!adapter-)token$",
-    re.IGNORECASE,
+# Too vague to mask in a whole log, but in a launch these hold nothing else.
+_PLAIN_SECRET_NAME = re.compile(
+    r"token|sig|signature|(?:.*[_-])?(?:auth|credentials?)", re.IGNORECASE
 )
 _NAME_FOR_FLAG = {"--api-key": "VLLM_API_KEY"}
 _MASKED_BY_VLLM = ("***", '["***"]')
@@ -23,6 +22,10 @@ _URL_USER = re.compile(r"""(?<=://)[^\s/@"']{1,500}(?=@)""")
 _KNOWN_TOKEN = re.compile(r"\b(?:(?P<hf>hf_[A-Za-z0-9]{30,})|sk-[\w-]{20,})")
 
 
+def _names_a_secret(name: str) -> bool:
+    return is_secret_name(name) or _PLAIN_SECRET_NAME.fullmatch(name) is not None
+
+
 class Secrets:
     """Masks one launch, and remembers the variables that it put in."""
 
@@ -30,13 +33,18 @@ class Secrets:
         self.placeholders = list(placeholders or [])
         self._names: dict[tuple[str, str], str] = {}
 
+    @property
+    def hidden(self) -> list[str]:
+        """The secrets themselves, to be masked wherever else they appear."""
+        return [secret for _, secret in self._names if secret not in _MASKED_BY_VLLM]
+
     def argument(self, argument: Argument) -> Argument:
         values = tuple(self.value(argument.flag, value) for value in argument.values)
         return replace(argument, values=values)
 
     def value(self, name: str, value: str) -> str:
         name = _NAME_FOR_FLAG.get(name, name.rpartition(".")[2])
-        is_secret = _SECRET_NAME.search(name) and value.lower() not in _NO_SECRETS
+        is_secret = _names_a_secret(name) and value.lower() not in _NO_SECRETS
         if is_secret or value in _MASKED_BY_VLLM:
             return value if self._is_placeholder(value) else f"${self._variable(name, value)}"
         return self.within(value)
@@ -51,7 +59,7 @@ class Secrets:
         )
 
     def _pair(self, found: re.Match[str], name: str, group: int) -> str:
-        if not _SECRET_NAME.search(name):
+        if not _names_a_secret(name):
             return found[0]
         return found.string[found.start() : found.start(group)] + self._braced(name, found[group])
 

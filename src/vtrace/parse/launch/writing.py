@@ -25,7 +25,9 @@ def command_of(launch: Launch, unset: Sequence[str] = ()) -> str | None:
         words[start:start] = [f"-e {variable}" for variable in variables]
         return " ".join(words)
     removals = ["env", *(f"-u {shlex.quote(name)}" for name in unset)] if unset else []
-    return " ".join([*removals, *variables, *words])
+    # sudo empties the environment, so the variables follow it.
+    start = int(words[:1] == ["sudo"] and not words[1].startswith("-"))
+    return " ".join([*words[:start], *removals, *variables, *words[start:]])
 
 
 def container_options_at(program: Sequence[str]) -> int | None:

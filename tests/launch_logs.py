@@ -1,0 +1,62 @@
+"""Small logs with a launch, and one signature whose fix a test writes."""
+
+import tomllib
+
+from vtrace.analyze.fixes import fixes_for
+from vtrace.app.diagnose import diagnose_text
+from vtrace.library.conditions import Scene
+from vtrace.library.formulas.facts import Facts
+from vtrace.library.library import builtin_library
+from vtrace.library.schema import Signature
+from vtrace.model.records import RunLog
+from vtrace.model.run import Run
+from vtrace.parse.launch.command import apply_command, parse_command
+
+_SIGNATURE = """
+schema = 1
+id = "trial"
+title = "Trial"
+category = "config"
+explain = "Trial."
+sources = ["none"]
+match = [{ literal = "trial" }]
+example = [{ log = "trial" }]
+
+[[fix]]
+summary = "Try"
+cost = "nothing"
+proof = "inferred"
+"""
+
+
+def logged(*texts, process="(APIServer pid=7) "):
+    return "".join(f"{process}INFO 03-02 10:00:01 [utils.py:9] {text}\n" for text in texts)
+
+
+def start(arguments, version="0.30.0", *more):
+    return logged(f"vLLM API server version {version}", f"non-default args: {arguments}", *more)
+
+
+def run_of(log):
+    return diagnose_text(log).runs[-1]
+
+
+def run_with(command, version="0.30.0", env=None, **settings):
+    stated = {"--" + name.replace("_", "-"): value for name, value in settings.items()}
+    run = Run(source="-", vllm_version=version, settings=stated)
+    if command:
+        apply_command(run, parse_command(command), env)
+    return run
+
+
+def fix_for(run, changes):
+    """The fix that these lines of TOML give for the run, or None if it is withheld."""
+    signature = Signature.model_validate(tomllib.loads(_SIGNATURE + changes))
+    log = RunLog(run)
+    scene = Scene(log, None, 1, "trial")
+    fixes = fixes_for(signature, Facts(log, None, {}), scene, builtin_library().patterns)
+    return fixes[0] if fixes else None
+
+
+def setting(name, value, action="set"):
+    return f"{action} = [{{ {'flag' if name[0] == '-' else 'env'} = '{name}', value = '{value}' }}]"
