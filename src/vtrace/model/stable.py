@@ -1,6 +1,7 @@
 """The words of a message that stay the same from one occurrence to the next."""
 
 import re
+from functools import lru_cache
 
 STABLE_LENGTH = 240
 _VARYING = re.compile(
@@ -15,6 +16,11 @@ _VARYING = re.compile(
 )
 
 
+@lru_cache(maxsize=256)
+def _of_opening(text: str) -> str:
+    return " ".join(_VARYING.sub("#", text).split())[:STABLE_LENGTH]
+
+
 def stable_words(text: str) -> str:
     """Drop pids, times, addresses, ids and sizes."""
-    return " ".join(_VARYING.sub("#", text[: 2 * STABLE_LENGTH]).split())[:STABLE_LENGTH]
+    return _of_opening(text[: 2 * STABLE_LENGTH])

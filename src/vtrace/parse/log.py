@@ -41,7 +41,7 @@ class LogParser:
         self._watch = watch
         self._finished: list[RunLog] = []
         self._builder = RunBuilder(new_run(1))
-        self._records = Records(lambda event: self._builder.add(event))
+        self._records = Records(self._add_record)
         self._notes: dict[str, None] = {}
         self._has_own_clock = False
         self._line_before = self._end_line = 1
@@ -96,6 +96,11 @@ class LogParser:
         for span in run.phases:
             span.time = None
 
+    def _add_record(self, event: Event) -> None:
+        if self._builder.is_over_before(event):
+            self._begin_run(event.first.number, event.first.number - 1)
+        self._builder.add(event)
+
     def _repeat(self, entry: Entry, count: int) -> None:
         self._builder.traffic.repeat(entry, count)
         if self._watch.claims(entry.text):
@@ -134,7 +139,7 @@ class LogParser:
             if milestone.start:
                 self._records.close_all()
                 if self._builder.is_over_at(milestone.start, entry):
-                    self._begin_run(entry.number)
+                    self._begin_run(entry.number, self._line_before)
             self._note_time(entry)
             self._builder.reach(milestone, entry)
         for readers in _READERS:
@@ -147,12 +152,12 @@ class LogParser:
         if entry.logger and entry.logger.partition(":")[0].endswith(".py") and entry.process:
             self._builder.log.is_vllm = True
 
-    def _begin_run(self, number: int) -> None:
+    def _begin_run(self, number: int, previous_end: int) -> None:
         self._note_limits()
         if len(self._finished) >= MAX_RUNS - 1:
             del self._finished[MAX_RUNS // 2]
             self._notes[f"over {MAX_RUNS} runs; those in the middle were skipped"] = None
-        self._builder.log.run.end_line = max(self._builder.log.run.line, self._line_before)
+        self._builder.log.run.end_line = max(self._builder.log.run.line, previous_end)
         self._finished.append(self._builder.snapshot())
         self._builder = RunBuilder(self._new_run(number))
 

@@ -4,6 +4,7 @@ import re
 from typing import Literal
 
 from vtrace.model.records import Entry, Event, Frame, Statement
+from vtrace.model.stable import stable_words
 
 MAX_FRAMES = 400
 MAX_CHAIN = 32
@@ -16,6 +17,9 @@ LITERALS = (
     "Error",
     "Exception",
     "KeyboardInterrupt",
+    ".exc.",
+    ".errors.",
+    ".exceptions.",
     "terminate called",
     "what():",
     "Segfault encountered",
@@ -28,13 +32,20 @@ _FRAME = re.compile(r'File "[^"]*", line \d+')
 _NATIVE_FRAME = re.compile(r"frame #\d+: |@ +0x[0-9a-f]+ |PC: @ ")
 _EXCEPTION = re.compile(
     r"((?:[A-Za-z_][\w<>]*\.)*(?:(?:[A-Z_]\w*)?(?:Error|Exception|ExceptionGroup)\w{0,12}"
-    r"|KeyboardInterrupt))(?:\([\w.]+\))?(?::(?: |$)|$)"
+    r"|KeyboardInterrupt|(?:exc|errors|exceptions)\.[A-Z]\w*))(?:\([\w.]+\))?(?::(?: |$)|$)"
 )
 # Below frames, any class name is the exception.
 _ANY_CLASS = re.compile(r"((?:[A-Za-z_][\w<>]*\.)*_?[A-Z]\w*|(?:\w+\.)+\w+)(?::(?: |$)|$)")
 _NATIVE_HEAD = re.compile(
     r"terminate called |what\(\): |!+ Segfault encountered|Fatal Python error: "
     r"|\*\*\* SIG[A-Z]+ received"
+)
+# What a shell, a launcher or Python's own clean-up prints after the program has ended.
+_OUTSIDER = re.compile(
+    r"(?:srun|slurmstepd[\w.-]*|sbatch|systemd\[\d+\]|make(?:\[\d+\])?): |\S+: line \d+: "
+    r"|(?:Killed|Terminated|Aborted|Segmentation fault|Bus error|Illegal instruction)"
+    r"(?: +\(core dumped\)|$)|\[\d+\][+-]? +[A-Z\d]|\S+:\d+: \w*Warning: "
+    r"|\S+ exited with code \d|Exception ignored |\S*[\w-]@[\w.-]+:\S*[$#](?: |$)"
 )
 _THROWN = re.compile(r"instance of '([^']+)'")
 _GROUP_GUTTER = re.compile(r"\s*(?:[|+] ?|\+-\+)")
@@ -70,6 +81,7 @@ class Record:
         self._quoted = False
         self._after_blank = False
         self._end_line = first.number
+        self._message_time = first.time
 
     @property
     def is_complete(self) -> bool:
@@ -96,6 +108,7 @@ class Record:
             taken = self._take_after_exception(entry, text, bare)
         else:
             taken = self._take_before_exception(entry.number, text, bare)
+            self._message_time = entry.time
         self._after_blank = False
         if taken:
             self.last_number = self._end_line = entry.number
@@ -183,8 +196,10 @@ class Record:
         if _EXCEPTION.match(text) and not (introduces and len(lines) == 1):
             return False
         if entry.logger:
-            return entry.time == self.first.time or not self._after_blank
-        if _NATIVE_HEAD.match(bare) or len(lines) >= MAX_MESSAGE_LINES:
+            # A logger gives all the lines of one record the same time.
+            is_heading = self.heading and stable_words(text) == stable_words(self.heading)
+            return entry.time == self._message_time and not is_heading
+        if _NATIVE_HEAD.match(bare) or _OUTSIDER.match(bare) or len(lines) >= MAX_MESSAGE_LINES:
             return False
         return not self._after_blank or introduces or text != bare
 
@@ -196,7 +211,8 @@ class Record:
         elif bare.startswith('File "') or _NATIVE_FRAME.match(bare):
             self._add_frame(self._current.frames, number, bare)
         elif lines[0][1].startswith("what():") and not self._current.frames and len(lines) < 12:
-            if self._after_blank and not bare.startswith("Exception raised from"):
+            is_apart = self._after_blank and not bare.startswith("Exception raised from")
+            if is_apart or _OUTSIDER.match(bare):
                 return False
             lines.append((number, bare[:MAX_KEPT_CHARACTERS]))
         else:

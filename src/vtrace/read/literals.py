@@ -8,10 +8,13 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     import hyperscan
 
+    from vtrace.read.sieve import Sieve
+
 _KEY_BYTES = 8
 # Compiling one literal takes as long as looking up this many bytes of text.
 _BYTES_PER_COMPILED_LITERAL = 400
 _BYTES_PER_CALL = 300
+_FALSE_HITS_BEFORE_RETUNING = 200_000
 
 
 class LiteralSet:
@@ -21,6 +24,7 @@ class LiteralSet:
         self.literals = sorted(set(literals))
         self._encoded = [literal.encode() for literal in self.literals]
         self._lookups_left = len(self.literals) * _BYTES_PER_COMPILED_LITERAL
+        self._sieve: Sieve | None = None
 
     def found_in(self, text: str) -> list[str]:
         """The literals that the text holds, each once, in the order in which they end."""
@@ -36,10 +40,11 @@ class LiteralSet:
         """The offset just past each hit, ascending."""
         if not self._is_worth_compiling(data):
             return sorted(end for end, _ in self._look_up(data))
-        ends: list[int] = []
-        self._database.scan(data, lambda _index, _start, end, *_: ends.append(end))
-        ends.sort()
-        return ends
+        if self._sieve is None or self._sieve.false_hits > _FALSE_HITS_BEFORE_RETUNING:
+            from vtrace.read.sieve import Sieve
+
+            self._sieve = Sieve(self._encoded, data)
+        return self._sieve.ends_in(data)
 
     def _is_worth_compiling(self, data: bytes) -> bool:
         self._lookups_left -= len(data) + _BYTES_PER_CALL

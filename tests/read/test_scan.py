@@ -1,0 +1,161 @@
+import codecs
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from support import CORPUS
+from vtrace.read.blocks import MAX_LINE_BYTES
+from vtrace.read.literals import LiteralSet
+from vtrace.read.scan import Scanner, scan_literals
+from vtrace.read.sieve import Sieve
+from wrapping import (
+    ANSWERED,
+    API,
+    CAUSE,
+    ENVELOPES,
+    REJECTED,
+    RENUMBERING,
+    START,
+    as_bytes,
+    crash,
+    crashed_log,
+    diagnose_bytes,
+    diagnose_lines,
+    docker,
+    json_logging,
+    traffic,
+    verdict,
+)
+
+LOGS = sorted(CORPUS.rglob("*.log"))
+WRAPS = [list, json_logging, *ENVELOPES.values(), *RENUMBERING.values()]
+PROMPT = f"{API}INFO 03-02 10:01:00 [logger.py:40] Received request chatcmpl-1f: prompt: 'why torch.OutOfMemoryError: CUDA out of memory? NVRM: Xid (PCI:0000:3b:00): 79', params: None."
+
+
+class Recorder:
+    wants_next_line = False
+
+    def __init__(self):
+        self.fed = []
+        self.skipped = 0
+
+    def feed(self, line):
+        self.fed.append(line)
+
+    def skip(self, block, first_number, line_count):
+        self.skipped += line_count
+
+
+def scanned(lines, *literals):
+    sink = Recorder()
+    scanner = Scanner(sink, scan_literals(literals))
+    scanner.feed(as_bytes(lines))
+    scanner.finish()
+    return sink
+
+
+@pytest.mark.parametrize("path", LOGS, ids=lambda path: path.stem)
+def test_the_fast_path_agrees_with_plain_reading_on_the_corpus(path):
+    data = path.read_bytes()
+
+    fast = diagnose_bytes(data, cuts=range(0, len(data), 4099))
+
+    assert fast == diagnose_bytes(data, plain=True)
+
+
+@given(wrap=st.sampled_from(WRAPS), requests=st.integers(0, 400), data=st.data())
+def test_the_fast_path_agrees_wherever_chunks_are_cut(wrap, requests, data):
+    log = as_bytes(wrap([*crashed_log(requests), *START, PROMPT, *traffic(requests), PROMPT]))
+    cuts = data.draw(st.lists(st.integers(0, len(log)), max_size=30))
+
+    assert diagnose_bytes(log, cuts=cuts) == diagnose_bytes(log, plain=True)
+
+
+@pytest.mark.parametrize("wrap", [list, docker], ids=["bare", "docker"])
+def test_the_fast_path_agrees_on_a_log_long_enough_to_be_sampled(wrap):
+    other_server = REJECTED.replace("APIServer pid=1", "ApiServer_1 pid=2")
+    lines = wrap([*START, *traffic(9000), *[other_server, REJECTED] * 9, *traffic(70), *crash()])
+
+    diagnosis = diagnose_lines(lines)
+
+    assert diagnosis.runs[0].traffic.statuses["400"] == 925
+    assert diagnosis == diagnose_lines(lines, plain=True)
+
+
+def test_one_byte_at_a_time():
+    log = as_bytes(crashed_log(60)).decode().encode("utf-16")
+
+    assert diagnose_bytes(log, cuts=range(len(log))) == diagnose_lines(crashed_log(60))
+
+
+@pytest.mark.parametrize("wrap", [list, json_logging, *ENVELOPES.values()])
+def test_routine_lines_prompts_and_repeated_rejections_are_not_decoded(wrap):
+    sink = scanned(wrap([*START, *[ANSWERED, PROMPT, REJECTED] * 300]), "Error", "400 Bad Request")
+
+    assert sink.skipped > (500 if wrap is json_logging else 800)
+    assert not any("OutOfMemoryError" in line.text for line in sink.fed)
+
+
+@pytest.mark.parametrize("plain", [False, True])
+def test_an_error_quoted_in_a_prompt_is_no_incident(plain):
+    assert diagnose_lines([*START, *[PROMPT, ANSWERED] * 50], plain=plain).incidents == []
+
+
+@pytest.mark.parametrize(
+    "save",
+    [
+        lambda text: text.replace("\n", "\r\n").encode(),
+        lambda text: text.encode("utf-8-sig"),
+        lambda text: text.replace("\n", "\r\n").encode("utf-16"),
+        lambda text: codecs.BOM_UTF16_BE + text.encode("utf-16-be"),
+        lambda text: text.encode("utf-16-le"),
+        lambda text: text.encode("utf-32"),
+        lambda text: text.rstrip().encode(),
+        lambda text: bytes(130_000) + text.encode().replace(b"fatal", bytes(9000) + b"fatal"),
+    ],
+)
+def test_how_a_file_was_saved_changes_nothing(save):
+    saved = save(as_bytes(crashed_log()).decode())
+
+    assert diagnose_bytes(saved) == diagnose_lines(crashed_log())
+
+
+@pytest.mark.parametrize("plain", [False, True])
+def test_an_overlong_line_is_cut_with_a_note(plain):
+    lines = [*START, *traffic(100), PROMPT + "ValueError: " * (MAX_LINE_BYTES // 4), *crash()]
+
+    diagnosis = diagnose_lines(lines, plain=plain)
+
+    assert verdict(diagnosis) == verdict(diagnose_lines(crashed_log(100)))
+    assert diagnosis.inputs[0].status == "partial"
+    assert diagnosis.inputs[0].notes == ["line 107 is over 1 MiB; part of it was skipped"]
+
+
+def test_an_overlong_line_in_pieces_is_cut_with_a_note():
+    diagnosis = diagnose_lines(docker([*START, "x" * 2 * MAX_LINE_BYTES, *crash()]))
+
+    assert diagnosis.incidents[0].cause.text == CAUSE
+    assert diagnosis.inputs[0].notes == ["line 7 is over 1 MiB; part of it was skipped"]
+
+
+def test_an_error_after_an_overlong_progress_bar_is_found():
+    bars = f"Fetching:  50%|{'#' * 2000}| 1/2 [00:01<00:01]\r" * 1500
+
+    assert diagnose_lines([bars + CAUSE]).incidents[0].cause.text == CAUSE
+
+
+WORDS = st.text("abé█ ", min_size=1, max_size=14)
+
+
+@given(literals=st.lists(WORDS, min_size=1, max_size=8), data=st.data())
+def test_every_way_of_finding_literals_finds_them_all(literals, data):
+    text = "".join(data.draw(st.lists(st.sampled_from(literals) | WORDS)))
+    raw, encoded = text.encode(), sorted({literal.encode() for literal in literals})
+    ends = sorted(at + len(e) for e in encoded for at in range(len(raw)) if raw.startswith(e, at))
+    compiled = LiteralSet(literals)
+    compiled.found_in(" " * 10_000)
+
+    assert LiteralSet(literals * 2).ends_in(raw) == Sieve(encoded, raw).ends_in(raw) == ends
+    assert LiteralSet(literals).found_in(text) == compiled.found_in(text)
+    assert set(compiled.found_in(text)) == {literal for literal in literals if literal in text}
