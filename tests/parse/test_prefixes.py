@@ -21,9 +21,24 @@ def entries(line):
         (f"INFO {TIME} model_runner.py:900] text", None, "INFO", TIME),
         (f"DEBUG {TIME} [entrypoints/.../utils/api_utils.py:30] text", None, "DEBUG", TIME),
         ("(APIServer pid=1) INFO:     text", "APIServer", "INFO", None),
-        (f"(VllmWorker rank=0 pid=8) ERROR {TIME} [a.py:1] text\r", "VllmWorker rank=0", "ERROR", TIME),
-        (f"\x1b[1;36m(EngineCore_0 pid=7)\x1b[0;0m \x1b[36m(RayWorkerWrapper pid=9, ip=10.0.0.2)\x1b[0m INFO {TIME} [a.py:1] text [repeated 3x across cluster]", "RayWorkerWrapper", "INFO", TIME),
-        ("[rank2]:[E302 10:00:01.123456789 ProcessGroupNCCL.cpp:2000] text", "rank2", "ERROR", TIME),
+        (
+            f"(VllmWorker rank=0 pid=8) ERROR {TIME} [a.py:1] text\r",
+            "VllmWorker rank=0",
+            "ERROR",
+            TIME,
+        ),
+        (
+            f"\x1b[1;36m(EngineCore_0 pid=7)\x1b[0;0m \x1b[36m(RayWorkerWrapper pid=9, ip=10.0.0.2)\x1b[0m INFO {TIME} [a.py:1] text [repeated 3x across cluster]",
+            "RayWorkerWrapper",
+            "INFO",
+            TIME,
+        ),
+        (
+            "[rank2]:[E302 10:00:01.123456789 ProcessGroupNCCL.cpp:2000] text",
+            "rank2",
+            "ERROR",
+            TIME,
+        ),
         ("W0302 10:00:01.250000 254 torch/_library/triton.py:53] text", None, "WARNING", TIME),
         ("[2025-03-02 10:00:01,123] LMCache ERROR: text", None, "ERROR", TIME),
         ("[INFO:plugin.module] text", None, "INFO", None),
@@ -58,4 +73,8 @@ def test_stable_words_drop_what_varies_between_occurrences():
     first = "Tried to allocate 138.00 MiB at 0x7f3a for cmpl-9f86d081884c in /tmp/a1/b.py, pid 7"
     second = "Tried to allocate 2.1 GiB at 0xbeef for cmpl-2c26b46b68ff in /tmp/zz/c.py, pid 912"
 
-    assert stable_words(first) == stable_words(second) != stable_words(first.replace("Tried", "Failed"))
+    assert (
+        stable_words(first)
+        == stable_words(second)
+        != stable_words(first.replace("Tried", "Failed"))
+    )

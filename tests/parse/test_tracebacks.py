@@ -33,9 +33,14 @@ def test_frames_keep_their_code_and_line_numbers():
 def test_chained_exceptions_are_one_record():
     link = "During handling of the above exception, another exception occurred:"
 
-    (event,) = records([HEADING, *FRAME, "KeyError: 1", "", link, "", HEADING, *FRAME, "OSError: 2"])
+    (event,) = records(
+        [HEADING, *FRAME, "KeyError: 1", "", link, "", HEADING, *FRAME, "OSError: 2"]
+    )
 
-    assert [(s.text, s.handled) for s in event.chain] == [("KeyError: 1", True), ("OSError: 2", False)]
+    assert [(s.text, s.handled) for s in event.chain] == [
+        ("KeyError: 1", True),
+        ("OSError: 2", False),
+    ]
 
 
 def test_an_exception_group_gives_its_members():
@@ -52,7 +57,11 @@ def test_an_exception_group_gives_its_members():
 
 
 def test_interleaved_processes_stay_apart():
-    lines = [f"(W{n} pid={n}) {text.format(n)}" for text in (HEADING, *FRAME, "OSError: {}x") for n in (1, 2)]
+    lines = [
+        f"(W{n} pid={n}) {text.format(n)}"
+        for text in (HEADING, *FRAME, "OSError: {}x")
+        for n in (1, 2)
+    ]
 
     assert [event.count_by_process for event in records(lines)] == [{"W1": 1, "W2": 1}]
 
@@ -73,7 +82,10 @@ def test_a_cpp_abort():
 
 
 def test_a_segfault_dump():
-    lines = ["!!!!!!! Segfault encountered !!!!!!!", '  File "<unknown>", line 0, in cuLaunchKernel']
+    lines = [
+        "!!!!!!! Segfault encountered !!!!!!!",
+        '  File "<unknown>", line 0, in cuLaunchKernel',
+    ]
 
     assert [(e.kind, len(e.chain[0].frames)) for e in records(lines)] == [("native", 1)]
 
@@ -116,7 +128,9 @@ def test_a_loggers_next_record_is_not_part_of_the_message(seconds):
 
 
 def test_settling_closes_a_finished_traceback_and_no_other():
-    reader = reader_of([*(f"(A pid=1) {t}" for t in (HEADING, *FRAME, "OSError: x")), HEADING, *FRAME])
+    reader = reader_of(
+        [*(f"(A pid=1) {t}" for t in (HEADING, *FRAME, "OSError: x")), HEADING, *FRAME]
+    )
     assert reader.snapshot().logs[0].events == []
 
     reader.settle()

@@ -69,13 +69,17 @@ def test_envelopes_colours_and_noise_keep_the_verdict(wrap, colour, noise, rando
     indent=st.sampled_from(["", "    "]),
 )
 def test_a_process_prefix_keeps_the_verdict(prefix, indent):
-    assert verdict(diagnose_lines([indent + line.replace(ENGINE, prefix) for line in LOG])) == EXPECTED
+    assert (
+        verdict(diagnose_lines([indent + line.replace(ENGINE, prefix) for line in LOG])) == EXPECTED
+    )
 
 
 @given(ranks=st.integers(2, 8), random=st.randoms())
 def test_one_error_on_interleaved_ranks_is_one_incident(ranks, random):
     engine, api = crash()[:7], crash()[7:]
-    copies = [[e.replace(ENGINE, f"(Worker_TP{n} pid=9{n}) ") for e in engine] for n in range(ranks)]
+    copies = [
+        [e.replace(ENGINE, f"(Worker_TP{n} pid=9{n}) ") for e in engine] for n in range(ranks)
+    ]
 
     diagnosis = diagnose_lines([*LOG[: -len(crash())], *shuffled_together(random, *copies), *api])
 
