@@ -231,3 +231,10 @@ def test_a_default_is_in_effect_only_where_it_is_certain(command, version, expec
     run = run_with(command, version)
     run.platform = "cuda"
     assert in_effect(run, "--gpu-memory-utilization") == expected
+
+
+def test_a_variable_that_the_log_implies_is_kept():
+    warning = "WARNING 03-02 10:00:02 [model.py:9] User-specified max_model_len (9000) is greater than the derived max_model_len (n_positions=2048\n"
+    assert run_of(start("{'model': 'm', 'max_model_len': 9000}") + warning).launch.command == (
+        "VLLM_ALLOW_LONG_MAX_MODEL_LEN=1 vllm serve m --max-model-len 9000"
+    )

@@ -9,6 +9,7 @@ from vtrace.parse.launch.command import read_echoed_command
 from vtrace.parse.launch.logged import read_all_arguments, read_changed_arguments
 from vtrace.parse.launch.reprs import items_of
 from vtrace.parse.launch.secrets import Secrets
+from vtrace.parse.launch.writing import command_of
 from vtrace.upstream.spelling import nearest
 from vtrace.upstream.table import lifetime, release_for
 
@@ -119,6 +120,14 @@ def _read_unknown_variable(log: RunLog, entry: Entry) -> None:
         log.findings.append(Finding("variable-ignored", log.cite(entry), {"variable": name}))
 
 
+def _read_length_override(log: RunLog, entry: Entry) -> None:
+    """Logs list no variables, but only this one makes the length check a warning."""
+    if entry.level == "WARNING":
+        launch = log.run.launch
+        launch.env.setdefault("VLLM_ALLOW_LONG_MAX_MODEL_LEN", "1")
+        launch.command = command_of(launch)
+
+
 def _read_cache_fallback(log: RunLog, entry: Entry) -> None:
     log.run.settings["--enable-extensible-kv-cache"] = "false"
 
@@ -157,6 +166,7 @@ READERS: dict[str, Reader] = {
     "HIP error: ": _read_rocm,
     "Disabling the extensible KV cache": _read_cache_fallback,
     "Unknown vLLM environment variable": _read_unknown_variable,
+    "is greater than the derived max_model_len": _read_length_override,
     "Processed prompts:": _read_offline_progress,
     "Resolved architecture: ": _read_architecture,
     "Using max model len": _read_length,

@@ -35,8 +35,7 @@ class Release:
 
     def names(self, section: Section) -> list[str]:
         """Those of the latest release that this may be."""
-        latest = self.samples[-1]
-        return [name for name in _table()[section] if _entry(section, name, latest) is not None]
+        return list(_names(section, self.samples[-1]))
 
     def spec(self, name: str) -> dict[str, Any]:
         """A flag's `kind`, `default`, `choices` and so on, or a dotted field's `default`."""
@@ -92,6 +91,11 @@ def latest_release() -> Release:
     return Release((_table()["releases"][-1],))
 
 
+def is_earliest(sample: str) -> bool:
+    """What the earliest sample has may be older still."""
+    return _order()[sample] == 0
+
+
 def lifetime(name: str, section: Section | None = None) -> tuple[str, str | None] | None:
     """The first sample that has a name, and the one from which it is gone."""
     changes = _table()[section or _section_of(name)].get(name)
@@ -130,6 +134,11 @@ def _entry(section: Section, name: str, sample: str) -> Any:
         if order[version] <= order[sample]:
             return entry
     return None
+
+
+@cache
+def _names(section: Section, sample: str) -> tuple[str, ...]:
+    return tuple(name for name in _table()[section] if _entry(section, name, sample) is not None)
 
 
 @cache

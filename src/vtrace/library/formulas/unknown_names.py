@@ -9,7 +9,15 @@ from vtrace.library.releases import release_of_run
 from vtrace.parse.launch.arguments import Argument, flag_for, group
 from vtrace.upstream.renames import equivalents
 from vtrace.upstream.spelling import nearest
-from vtrace.upstream.table import Release, latest_release, lifetime, minor_of, number_of
+from vtrace.upstream.table import (
+    Release,
+    is_earliest,
+    latest_release,
+    lifetime,
+    minor_of,
+    number_of,
+    release_for,
+)
 
 _MAX_WORDS = 200
 _SWITCH_WORDS = ("true", "false")
@@ -48,6 +56,13 @@ def release_with_keyword(facts: Facts, *, keyword: str) -> Computed | None:
     return _release_with(facts, [flag_for(facts.values[keyword])])
 
 
+def removed_flags(facts: Facts, *, words: str) -> Computed | None:
+    """The rejected flags that earlier releases had."""
+    flags = (argument.flag for argument in _rejected(facts, words))
+    removed = [flag for flag in flags if (span := lifetime(flag)) and span[1]]
+    return Computed(", ".join(removed)) if removed else None
+
+
 def stray_words(facts: Facts, *, words: str) -> Computed | None:
     """What the rejected arguments hold before their first flag."""
     first = next(iter(_rejected(facts, words)), None)
@@ -62,16 +77,21 @@ def _rejected(facts: Facts, words: str) -> list[Argument]:
     return [replace(loose, values=loose.values[1:]), *flags] if loose.values[1:] else flags
 
 
-def _value_of(facts: Facts, argument: Argument) -> str:
+def _value_of(facts: Facts, argument: Argument) -> str | None:
     """argparse joins the words by spaces, so the launch knows better where a value ends."""
+    takes_a_value = lifetime(argument.flag) and not release_for(None).spec(argument.flag).get(
+        "kind"
+    )
+    if takes_a_value and not argument.values:
+        return facts.run.launch.flags.get(argument.flag)
     is_json = bool(argument.values) and argument.values[0].startswith("{")
     text = " ".join(argument.values) if is_json else argument.text
     return facts.run.launch.flags.get(argument.flag, text)
 
 
 def _release_with(facts: Facts, flags: list[str]) -> Computed | None:
-    spans = {flag: lifetime(flag) for flag in flags if flag != "--model"}
-    firsts = {flag: span[0] for flag, span in spans.items() if span and span[1] is None}
+    spans = ((flag, span) for flag in flags if (span := lifetime(flag)))
+    firsts = {flag: first for flag, (first, gone) in spans if not gone and not is_earliest(first)}
     if not firsts:
         return None
     flag = max(firsts, key=lambda name: number_of(firsts[name]))
@@ -87,9 +107,10 @@ def _mend(facts: Facts, name: str, value: str | None) -> Iterator[Edit]:
     if span is None:
         meant = nearest(name, release.names("flags" if name.startswith("-") else "variables"))
         successor = (meant, value) if meant else None
-        reason = f"a slip for {meant}" if meant else "no known release has it"
+        reason: str | None = f"a slip for {meant}" if meant else "no known release has it"
     elif span[1] is None or release.is_before(span[0]):
-        successor, reason = None, f"it came with vLLM {minor_of(span[0])}"
+        is_new = not is_earliest(span[0])
+        successor, reason = None, f"it came with {minor_of(span[0])}" if is_new else None
     else:
         successor, reason = _successor(name, value, release), f"gone since {minor_of(span[1])}"
     yield Edit(name, "remove", working=reason, old=value, is_certain=True)
@@ -116,5 +137,6 @@ FORMULAS = (
     mended_variable,
     release_with_flags,
     release_with_keyword,
+    removed_flags,
     stray_words,
 )

@@ -23,7 +23,7 @@ def _setting(facts: Facts) -> str | None:
     if name is None or name.isupper():
         return name
     if name.startswith("-"):
-        return canonical(max(name.split("/"), key=len), release_of_run(facts.run))
+        return canonical(name, release_of_run(facts.run))
     flag = "--kv-cache-dtype" if name == "cache_dtype" else flag_for(name)
     return flag if latest_release().has(flag) else None
 

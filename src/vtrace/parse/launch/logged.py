@@ -139,6 +139,9 @@ def _without_defaults(path: str, fields: dict[str, Any], release: Release) -> di
         if isinstance(value, dict) and (isinstance(value, Fields) or path in _WHOLE_CONFIGS):
             value = _without_defaults(field, value, release)
         is_added = field in _FILLED_IN or spec.get("internal") or name.startswith("_")
-        if not is_added and value not in (*_EMPTY, spec.get("default"), _USUAL.get(field)):
+        # Where the default is None, an empty list turns something off.
+        is_emptied = value == [] and spec == {"default": None} and len(release.samples) == 1
+        is_default = value in (*_EMPTY, spec.get("default"), _USUAL.get(field)) and not is_emptied
+        if not is_added and not is_default:
             given[name] = value
     return given

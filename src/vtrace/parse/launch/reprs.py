@@ -7,7 +7,8 @@ from typing import Any
 
 UNREADABLE: Any = object()
 
-_STRING = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
+# A string may lack its end, where the line was cut.
+_STRING = r"""'(?:[^'\\]|\\.)*+'?|"(?:[^"\\]|\\.)*+"?"""
 _STRUCTURE = re.compile(_STRING + r"|[][(){},]")
 _ITEM = re.compile(r"""\s*(?:'(\w+)': |(\w+)=)(.*)""", re.DOTALL)
 _ENUM = re.compile(_STRING + r"|<(?P<type>\w+)\.(?P<name>\w+): (?P<value>[^<>]{0,200})>")
