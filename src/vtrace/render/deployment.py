@@ -1,6 +1,5 @@
 """A fix as the YAML that its user edits: a pod's container, a Compose service, a --config file."""
 
-import textwrap
 from collections.abc import Callable
 from typing import Any, Literal, get_args
 
@@ -16,7 +15,6 @@ from vtrace.upstream.table import release_for
 
 Form = Literal["kubernetes", "compose", "config"]
 FORMS: tuple[Form, ...] = get_args(Form)
-_COMMENT_WIDTH = 98
 
 
 def fix_as(diagnosis: Diagnosis, form: Form) -> str:
@@ -32,8 +30,7 @@ def fix_as(diagnosis: Diagnosis, form: Form) -> str:
     launch = fix.launch or _changes_alone(fix, version)
     document, remarks = _WRITERS[form](launch, version)
     comments = [f"{incident.title}. {fix.summary.rstrip('.')}.", *_caveats(fix), *remarks]
-    lines = (line for text in comments for line in textwrap.wrap(printable(text), _COMMENT_WIDTH))
-    return "".join(f"# {' '.join(line.split())}\n" for line in lines) + _yaml(document)
+    return "".join(f"# {' '.join(printable(c).split())}\n" for c in comments if c) + _yaml(document)
 
 
 def _changes_alone(fix: Fix, version: str | None) -> Launch:
