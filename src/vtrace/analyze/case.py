@@ -1,36 +1,95 @@
-"""Everything that was read, to one diagnosis."""
+"""Everything that was read, to one diagnosis. What was read is left as it is."""
 
-from vtrace.analyze.incidents import write_incident
-from vtrace.analyze.machine import describe_machine
+import hashlib
+from dataclasses import replace
+
+from vtrace.analyze.blame import merge_group
+from vtrace.analyze.gpu_states import gpu_states
+from vtrace.analyze.inductor import cite_generated_lines, restore_generated_lines
+from vtrace.analyze.joined import Writer
+from vtrace.analyze.machine import Machine, describe_machine
 from vtrace.analyze.ordering import merge_and_order
+from vtrace.analyze.ranks import group_starts
+from vtrace.analyze.root_cause import Verdict
 from vtrace.analyze.run import analyze_run
+from vtrace.analyze.run_states import host_pools, pcie_path, with_start_time
+from vtrace.analyze.sightings import join_sightings, read_sighting
+from vtrace.analyze.start import Start
 from vtrace.library.library import Library
-from vtrace.model.diagnosis import Diagnosis
-from vtrace.model.parsed import ParsedSource
+from vtrace.model.diagnosis import Diagnosis, Input
+from vtrace.model.incident import Incident
+from vtrace.model.parsed import ParsedSource, Sighting
+from vtrace.model.records import RunLog
 
 
 def analyze_case(sources: list[ParsedSource], library: Library) -> Diagnosis:
+    sources = [replace(source, input=source.input.model_copy(deep=True)) for source in sources]
+    restored = restore_generated_lines(sources)
     case = Diagnosis(inputs=[source.input for source in sources])
-    describe_machine([dump for source in sources for dump in source.dumps], case)
+    machine = describe_machine([dump for source in sources for dump in source.dumps], case)
+    case.secrets = [secret for s in sources for log in s.logs for secret in log.run.secrets]
+    case.secrets += [secret for dump in machine.dumps for secret in dump.secrets]
+    starts = _starts_of(sources, library)
+    apart = _join_machine(starts, machine, case, library)
+    writer = Writer(case, machine, library)
     incidents = []
-    for source in sources:
-        has_evidence = False
-        for log in source.logs:
-            verdicts = analyze_run(log, library)
-            found = [write_incident(verdict, log, case, library) for verdict in verdicts]
-            if log.is_vllm or any(incident.phase for incident in found):
-                for incident in found:
-                    incident.runs = [len(case.runs)]
-                case.runs.append(log.run)
-            has_evidence |= log.is_vllm or bool(found)
-            incidents += found
-        _settle_status(source, has_evidence)
+    for start in starts:
+        found = writer.incidents_of(start)
+        if start.log.is_vllm or any(incident.phase for incident in found):
+            for incident in found:
+                incident.runs = [len(case.runs)]
+            case.runs.append(start.log.run)
+        incidents += found
+    incidents += [_kept_apart(one, incidents) for one in writer.incidents_apart(apart, starts)]
+    cite_generated_lines(incidents, restored)
     case.incidents = merge_and_order(incidents, case.runs)
     return case
 
 
-def _settle_status(source: ParsedSource, has_evidence: bool) -> None:
-    described = source.input
+def _starts_of(sources: list[ParsedSource], library: Library) -> list[Start]:
+    starts = []
+    for source in sources:
+        pids = {id(log.run): found for log, found in source.pids}
+        own = [_analyze(log, pids.get(id(log.run), set()), library) for log in source.logs]
+        own = [start for start in own if start.log.is_vllm or start.verdicts or start.pids]
+        _settle_status(source.input, any(s.log.is_vllm or s.verdicts for s in own))
+        starts += own
+    merged = map(merge_group, group_starts(starts))
+    return [start for start in merged if start.log.is_vllm or start.verdicts]
+
+
+def _analyze(log: RunLog, pids: set[int], library: Library) -> Start:
+    log = replace(log, run=log.run.model_copy())
+    # Ray's prefix stands second, and names the node before the pid.
+    inner = ((event.first.pid or "").rpartition("/")[2] for event in log.events)
+    pids = pids | {int(pid) for pid in inner if pid.isdecimal() and len(pid) < 10}
+    return Start(log, analyze_run(log, library), pids)
+
+
+def _join_machine(
+    starts: list[Start], machine: Machine, case: Diagnosis, library: Library
+) -> list[tuple[Sighting, str]]:
+    """Events come first, as they can name the cause; states then add why it came to that."""
+    events = [with_start_time(s, starts) for s in machine.sightings if not s.is_state]
+    states = [*(s for s in machine.sightings if s.is_state), *gpu_states(machine)]
+    apart = join_sightings(events, starts, library) + join_sightings(states, starts, library)
+    for start in starts:
+        join_sightings(list(pcie_path(start, machine)), [start], library)
+        for sighting, _ in join_sightings(list(host_pools(start, machine, case)), [start], library):
+            if reading := read_sighting(sighting, start.log, library):
+                start.verdicts.append(Verdict(reading, "warning"))
+    return apart
+
+
+def _kept_apart(incident: Incident, joined: list[Incident]) -> Incident:
+    """An old kill has the same words as this run's, and must not be merged with it."""
+    if any(other.fingerprint == incident.fingerprint for other in joined):
+        digest = hashlib.sha256(f"apart {incident.fingerprint}".encode()).hexdigest()
+        incident.fingerprint = digest[: len(incident.fingerprint)]
+    return incident
+
+
+def _settle_status(described: Input, has_evidence: bool) -> None:
     if described.status == "unreadable":
         return
     if described.kind is None and not has_evidence:

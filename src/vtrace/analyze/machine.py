@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from vtrace.model.diagnosis import Diagnosis
 from vtrace.model.evidence import Citation
 from vtrace.model.machine import Gpu, size_text
-from vtrace.model.parsed import Dump
+from vtrace.model.parsed import Dump, Sighting
 
 # These say which process is where, and nothing of the card.
 _PROCESS_LISTS = ("nvidia-smi-pmon",)
@@ -42,6 +42,10 @@ class Machine:
     dumps: list[Dump]
     cards: list[Card]
     facts: dict[str, Stated]
+
+    @property
+    def sightings(self) -> list[Sighting]:
+        return [sighting for dump in self.dumps for sighting in dump.sightings]
 
 
 def describe_machine(dumps: list[Dump], case: Diagnosis) -> Machine:

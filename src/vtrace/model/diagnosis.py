@@ -29,6 +29,8 @@ class Diagnosis(Model):
     host: Host = Field(default_factory=Host)
     packages: dict[str, str] = Field(default_factory=dict)
     incidents: list[Incident] = Field(default_factory=list)
+    # Keys and tokens that any input gave away, kept only so that they can be masked elsewhere.
+    secrets: list[str] = Field(default_factory=list, exclude=True, repr=False)
 
     def fails_on(self, severity: Severity) -> bool:
         """Whether an incident of at least this severity still stands."""

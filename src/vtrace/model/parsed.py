@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from vtrace.model.diagnosis import Input
 from vtrace.model.evidence import Citation
+from vtrace.model.generated import GeneratedCode
 from vtrace.model.machine import Gpu, Host
 from vtrace.model.records import Finding, Line, RunLog
 
@@ -23,6 +24,8 @@ class Sighting:
     pod: str | None = None
     # It was recorded around one run, by whoever ran it.
     witnessed: bool = False
+    # A state that lasts, such as a full disk, and no event of one moment.
+    is_state: bool = False
 
 
 @dataclass(slots=True)
@@ -42,6 +45,7 @@ class Dump:
     lines: dict[tuple[str, int | None], Line] = field(default_factory=dict)
     sightings: list[Sighting] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    secrets: list[str] = field(default_factory=list, repr=False)
 
     def cite(self, line: Line, time: str | None = None) -> Citation:
         return Citation(
@@ -71,3 +75,4 @@ class ParsedSource:
     dumps: list[Dump] = field(default_factory=list)
     # The process ids in the line prefixes of each of `logs`.
     pids: list[tuple[RunLog, set[int]]] = field(default_factory=list)
+    generated: GeneratedCode | None = None

@@ -4,14 +4,14 @@ from vtrace.model.diagnosis import Input
 from vtrace.model.parsed import ParsedSource
 from vtrace.model.records import Line, RunLog
 from vtrace.model.run import Run
-from vtrace.parse import log
+from vtrace.parse import inductor, log
 from vtrace.parse.log import LogParser
 from vtrace.parse.machine import router
 from vtrace.parse.machine.router import LOG_STARTS, MachineParser
 from vtrace.parse.pids import Pids
 from vtrace.parse.watch import Watch
 
-LITERALS = (*log.LITERALS, *router.LITERALS)
+LITERALS = (*log.LITERALS, *router.LITERALS, *inductor.LITERALS)
 
 
 class SourceParser:
@@ -20,6 +20,7 @@ class SourceParser:
         self._member = member
         self._watch = watch
         self._machine = MachineParser(name, member)
+        self._generated = inductor.GeneratedCodeParser()
         self._parsers: dict[str | None, tuple[LogParser, Pids]] = {}
         self._latest: LogParser | None = None
 
@@ -36,16 +37,13 @@ class SourceParser:
         self._latest, pids = self._parsers.get(line.replica) or self._add_replica(line.replica)
         if text.startswith("("):
             pids.note(line)
+        self._generated.feed(line)
         self._latest.feed(line)
 
     def skip(self, block: bytes, first_number: int, line_count: int) -> None:
         self._machine.skip(block)
         if self._latest:
             self._latest.skip(block, first_number, line_count)
-
-    def repeat(self, line: Line, count: int) -> None:
-        if self._latest:
-            self._latest.repeat(line, count)
 
     def settle(self) -> None:
         for parser, _ in self._parsers.values():
@@ -64,6 +62,7 @@ class SourceParser:
         logs = sorted((run for run, _ in pids), key=lambda run: run.run.line)
         dumps = self._machine.dumps
         kinds = ["vllm-log"] * any(run.is_vllm for run in logs) + [dump.kind for dump in dumps]
+        kinds += ["inductor-module"] * bool(self._generated.code and not kinds)
         notes = [note for parser, _ in self._parsers.values() for note in parser.notes]
         described = Input(
             source=self._name,
@@ -72,7 +71,7 @@ class SourceParser:
             contains=kinds,
             notes=[*notes, *(note for dump in dumps for note in dump.notes)],
         )
-        return ParsedSource(described, logs, dumps, pids)
+        return ParsedSource(described, logs, dumps, pids, generated=self._generated.code)
 
     def _add_replica(self, replica: str | None) -> tuple[LogParser, Pids]:
         def new_run(line: int) -> Run:

@@ -25,6 +25,7 @@ class Inspect(Section):
     def take(self, line: Line) -> bool:
         if not re.match(r'\s*(?:"|[\[\]{}](?:[\s,"{}\]]|$))', line.text):
             return False
+        self.note_secrets(line.text)
         for found in re.finditer(_KEY, line.text):
             key, value = found.groups()
             if key == "Id" and "OOMKilled" in self._values:

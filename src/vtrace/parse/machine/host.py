@@ -42,7 +42,7 @@ class Df(Section):
         if used == "100%" and not (is_image or has_room) and len(sightings) < _MAX_FULL_DISKS:
             values = {"mount": mount, "lacking": "inodes" if self._counts_inodes else "space"}
             name = "shm-full" if mount == "/dev/shm" else "file-system-full"
-            sightings.append(Sighting(Finding(name, self.dump.cite(line), values)))
+            sightings.append(Sighting(Finding(name, self.dump.cite(line), values), is_state=True))
         return True
 
 

@@ -68,7 +68,9 @@ class KernelLog:
             values["meaning"] = xid.meaning
         name = re.search(r", name=([^,<]{1,40}),", line.text)
         family = xid.family if xid else "unknown"
-        self._add(f"xid-{family}", line, values, found["pid"], name[1] if name else None)
+        # A fault of the card or the driver hits every program, whichever one the line names.
+        process = name[1] if name and family == "application" else None
+        self._add(f"xid-{family}", line, values, found["pid"], process)
 
     def _take_kill(self, found: re.Match[str], line: Line) -> None:
         limit, constraint = (

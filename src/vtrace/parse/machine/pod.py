@@ -68,6 +68,7 @@ class Pod(Section):
         if self._margin is None:
             self._margin = indent if re.match("Namespace|Containers", key) else indent - 4
         self.shares_line = False
+        self.note_secrets(text)
         if re.match(_EVENT, words):
             self._take_event(words, line)
         elif indent <= max(self._margin, 0) and re.match(_HEADINGS, words) and key != "Reason":
@@ -162,9 +163,7 @@ class Pod(Section):
         finding = Finding(name, cause, {key: str(value) for key, value in values.items() if value})
         if limit_line := container.lines.get("Limits/memory"):
             finding.evidence.append(self.dump.cite(limit_line))
-        process = None if is_main else f"another container than {container.name or 'this one'}"
-        if not is_main and name == "container-oom-killed":
-            process = f"the container {container.name}"
+        process = None if is_main else "another container of the pod"
         sighting = Sighting(finding, finished, started, process=process, pod=self._pod)
         self.dump.sightings[:] = [*self.dump.sightings, sighting][-_MAX_CONTAINERS * 8 :]
         return sighting

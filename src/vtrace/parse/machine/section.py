@@ -1,7 +1,10 @@
+import re
 from typing import ClassVar
 
 from vtrace.model.parsed import Dump
 from vtrace.model.records import Line
+
+_MAX_SECRETS = 200
 
 
 class Section:
@@ -29,6 +32,13 @@ class Section:
 
     def close(self) -> None:
         """Write down what could be known only at the end."""
+
+    def note_secrets(self, text: str) -> None:
+        """A container's description lists its variables and arguments, which a log may repeat."""
+        if re.search(r"KEY|TOKEN|SECRET|PASSWORD|-key|-token", text):
+            from vtrace.redact import secret_values
+
+            self.dump.secrets[:] = [*self.dump.secrets, *secret_values(text)][:_MAX_SECRETS]
 
     def set_host(self, fact: str, value: int | None, line: Line) -> None:
         if value is not None:

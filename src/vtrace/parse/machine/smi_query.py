@@ -122,7 +122,9 @@ class Xml(_Tree):
 
     def take(self, line: Line) -> bool:
         text = line.text.strip()
-        if self._is_over or not text.startswith("<"):
+        # A formatter may put a value on a line of its own.
+        awaits_value = self._line and re.fullmatch(r"\s*<\w+>\s*", self._line.text)
+        if self._is_over or not (text.startswith("<") or awaits_value):
             return False
         if self._line is None:
             text = text[text.index("<nvidia_smi_log>") :]

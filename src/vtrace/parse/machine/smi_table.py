@@ -39,7 +39,10 @@ class Table(GpuSection):
             self.dump.time = time_in(text)
         elif not text.startswith(("|", "+-")):
             return False
+        elif "No running processes" in text:
+            self.dump.lines["no_processes", None] = line
         elif "NVIDIA-SMI" in text:
+            self.dump.lines.pop(("no_processes", None), None)
             driver = re.search(r"(?:Driver|KMD) Version:\s*(\S+)", text)
             cuda = re.search(r"CUDA (?:UMD )?Version:\s*(\S+)", text)
             self.set_versions(driver and driver[1], cuda and cuda[1], line)
