@@ -81,7 +81,8 @@ def _explain(incident: Incident, match: Match, facts: Facts, library: Library) -
     incident.title = signature.title
     incident.explanation = " ".join(fill_each(signature.explain, values))
     incident.project = signature.project
-    incident.evidence[:0] = match.evidence
+    by_place = {citation.place: citation for citation in (*match.evidence, *incident.evidence)}
+    incident.evidence = list(by_place.values())
     incident.values = values
     incident.fixes = fixes_for(signature, facts, match.scene, library.patterns)
     incident.avoid = fill_each(signature.avoid, values)

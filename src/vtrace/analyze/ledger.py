@@ -176,7 +176,7 @@ def _host_ledger(facts: Facts, *, is_about_gpu: bool) -> Ledger | None:
     ledger = _ledger("Host RAM", limit, parts | {"not_itemized": (limit or 0) - held})
     if over := pools_over_limit(facts):
         ledger.verdict = "shortage"
-        ledger.explanation = f"What vLLM keeps in RAM comes to {over}."
+        ledger.explanation = f"What vLLM keeps in RAM comes to {over.value}."
     elif "gpu_budget" in parts:
         ledger.explanation = "This GPU shares the host's RAM, so its budget comes out of it."
     return ledger

@@ -31,6 +31,10 @@ LITERALS = (
 )
 _EXACT_STATUSES = frozenset(literal[:3] for literal in LITERALS)
 _ACCESS = re.compile(r'"([A-Z]+) \S+ HTTP/[\d.]+" (\d{3})')
+# An access line that ends its line, in any envelope: a prompt that quotes one never does.
+_PLAIN_ACCESS = re.compile(
+    rb' - (\\?"[A-Z]+ \S+ HTTP/[\d.]+\\?" 200) OK(?:\r?$|(?:\\r)?\\n","stream")'
+)
 _STATS_MARK = b"generation throughput"
 _POST_MARK = b"POST /"
 
@@ -47,7 +51,9 @@ class _Block(NamedTuple):
             return
         raw_lines = self.data.split(b"\n", stop - self.first)[start - self.first : -1]
         for number, raw in enumerate(raw_lines, start):
-            if b"HTTP/" in raw or _STATS_MARK in raw:
+            if access := _PLAIN_ACCESS.search(raw):
+                yield Entry(number, access[1].replace(b"\\", b"").decode(errors="replace"))
+            elif b"HTTP/" in raw or _STATS_MARK in raw:
                 yield from (entry for line in decode(raw, number) for entry in entries_of(line))
 
     def last_with(self, mark: bytes) -> Iterator[Entry]:

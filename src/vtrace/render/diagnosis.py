@@ -10,6 +10,7 @@ from vtrace.model.phase import ACTIVITIES, Phase
 from vtrace.model.run import FAILED_OUTCOMES, Run
 from vtrace.render.incident import incident_lines, summary_line
 from vtrace.render.layout import print_lines, width_of, wrapped
+from vtrace.render.machine import machine_lines
 from vtrace.render.text import plural
 from vtrace.render.timeline import timeline_lines
 
@@ -27,10 +28,11 @@ def diagnosis_lines(diagnosis: Diagnosis, width: int, *, verbose: bool = False) 
             list(incident_lines(incident, width, verbose=verbose))
             for incident in (diagnosis.incidents if verbose else diagnosis.incidents[:1])
         ),
+        list(_machine(diagnosis, width, verbose)),
         list(_timeline(diagnosis, width, verbose)),
         [] if verbose else list(_other_incidents(diagnosis, width)),
         list(_verdict_without_incident(diagnosis, width)),
-        list(_input_notes(diagnosis, width)),
+        list(_input_notes(diagnosis, width, verbose)),
     ]
     for position, block in enumerate(filter(None, blocks)):
         yield from [Text()] * bool(position)
@@ -71,6 +73,13 @@ def _runs(diagnosis: Diagnosis, width: int) -> Iterator[Text]:
         yield wrapped(text, width, style="dim")
 
 
+def _machine(diagnosis: Diagnosis, width: int, verbose: bool) -> Iterator[Text]:
+    is_wanted = verbose or not (diagnosis.runs and diagnosis.incidents)
+    if is_wanted and (lines := list(machine_lines(diagnosis, width))):
+        yield Text("Machine", style="bold")
+        yield from lines
+
+
 def _timeline(diagnosis: Diagnosis, width: int, verbose: bool) -> Iterator[Text]:
     """Shown unasked only where it is the answer: for a server that is well, or slow."""
     top = diagnosis.incidents[0] if diagnosis.incidents else None
@@ -105,8 +114,15 @@ def _verdict_without_incident(diagnosis: Diagnosis, width: int) -> Iterator[Text
         yield wrapped(f"No evidence. {advice}", width, style="bold")
 
 
-def _input_notes(diagnosis: Diagnosis, width: int) -> Iterator[Text]:
+def _input_notes(diagnosis: Diagnosis, width: int, verbose: bool) -> Iterator[Text]:
+    empty = [source for source in diagnosis.inputs if source.status == "no-evidence"]
+    folds = len(empty) > 1 and not verbose
+    if folds:
+        note = f"{len(empty):,} inputs held no evidence; --verbose names them."
+        yield wrapped(note, width, "Note ", lead_style="yellow")
     for source in diagnosis.inputs:
+        if folds and source.status == "no-evidence":
+            continue
         name = f"{source.source}!{source.member}" if source.member else source.source
         for note in source.notes:
             yield wrapped(f"{name}: {note}", width, "Note ", lead_style="yellow")

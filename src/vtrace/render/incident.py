@@ -125,6 +125,10 @@ def _details(incident: Incident, width: int) -> Iterator[Text]:
         yield from (wrapped(source, width, "  ") for source in incident.sources)
 
 
+def _times(count: int) -> str:
+    return {1: "once", 2: "twice"}.get(count, f"{count:,} times")
+
+
 def _footer(incident: Incident, verbose: bool) -> str:
     parts = []
     if count := len(incident.consequences):
@@ -132,7 +136,7 @@ def _footer(incident: Incident, verbose: bool) -> str:
     if not verbose and (hidden := len(incident.fixes) - _BRIEF_FIXES) > 0:
         parts.append(f"{hidden} more {'fix' if hidden == 1 else 'fixes'} with --verbose")
     if incident.history and incident.history.seen_before:
-        parts.append(f"seen {plural(incident.history.seen_before, 'time')} before")
+        parts.append(f"seen {_times(incident.history.seen_before)} before")
     if incident.id:
         parts.append(f"saved as {incident.id}")
     return " · ".join(parts)
