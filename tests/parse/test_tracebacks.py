@@ -43,6 +43,15 @@ def test_chained_exceptions_are_one_record():
     ]
 
 
+def test_a_message_of_several_paragraphs_does_not_break_the_chain():
+    link = "The above exception was the direct cause of the following exception:"
+    first = [HEADING, *FRAME, "HubError: 403.", "", "Cannot access it.", "Ask for access."]
+
+    assert chains([*first, "", link, "", HEADING, *FRAME, "OSError: 2", "", "Why is that?"]) == [
+        ["HubError: 403.\nCannot access it.\nAsk for access.", "OSError: 2"]
+    ]
+
+
 def test_an_exception_group_gives_its_members():
     lines = [
         f"  + Exception Group {HEADING}",

@@ -20,7 +20,20 @@ from vtrace.read.literals import LiteralSet
 MAX_RUNS = 1000
 _READERS = (settings.READERS, memory.READERS, secrets.READERS)
 _FACT_LITERALS = (*MILESTONES, *settings.READERS, *memory.READERS, *secrets.READERS)
-_COMPLAINT_LITERALS = ("ERROR", "CRITICAL", "error:", "error,", "failed,", "FATAL", "fatal:")
+_COMPLAINT_LITERALS: tuple[str, ...] = (
+    "ERROR",
+    "CRITICAL",
+    "error:",
+    "error,",
+    "failed,",
+    "FATAL",
+    "fatal:",
+)
+# PyTorch's loggers spell the level as one letter, and then the month.
+_COMPLAINT_LITERALS += (
+    ".cpp:",
+    *(f"{lead}E{month:02}" for lead in "\n :" for month in range(1, 13)),
+)
 LITERALS = (*_FACT_LITERALS, *_COMPLAINT_LITERALS, *tracebacks.LITERALS, *traffic.LITERALS)
 
 _COMPLAINT = re.compile(

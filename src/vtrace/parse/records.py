@@ -39,7 +39,7 @@ class Records:
             interrupts = entry.level is not None and entry.logger is None
             if not interrupts and record.take(entry):
                 return True
-            if record.is_complete or opens_record(entry.text):
+            if opens_record(entry.text) or (record.is_complete and not record.set_aside(entry)):
                 self._close(stream)
         if not opens_record(entry.text):
             self._note_heading(entry)

@@ -10,6 +10,7 @@ MAX_FRAMES = 400
 MAX_CHAIN = 32
 MAX_MESSAGE_LINES = 400
 MAX_KEPT_CHARACTERS = 8000
+_MAX_SET_ASIDE = 12
 
 LITERALS = (
     "Traceback (most recent",
@@ -28,7 +29,7 @@ LITERALS = (
 )
 
 _HEADER = re.compile(r"(?:Exception Group )?Traceback \(most recent call last\):?$")
-_FRAME = re.compile(r'File "[^"]*", line \d+')
+_FRAME = re.compile(r'File ["“][^"”]*["”], line \d+')
 _NATIVE_FRAME = re.compile(r"frame #\d+: |@ +0x[0-9a-f]+ |PC: @ ")
 _EXCEPTION = re.compile(
     r"((?:[A-Za-z_][\w<>]*\.)*(?:(?:[A-Z_]\w*)?(?:Error|Exception|ExceptionGroup)\w{0,12}"
@@ -77,6 +78,7 @@ class Record:
         self._frame_indent = 0
         self._current: Statement | None = None
         self._state: Literal["new", "frames", "message", "linked", "native"] = "new"
+        self._set_aside: list[tuple[int, str]] = []
         self._in_group = False
         self._quoted = False
         self._after_blank = False
@@ -113,6 +115,13 @@ class Record:
         if taken:
             self.last_number = self._end_line = entry.number
         return taken
+
+    def set_aside(self, entry: Entry) -> bool:
+        """Keep a line that was refused, in case a chained exception shows it to be a paragraph."""
+        if self._state != "message" or entry.level or len(self._set_aside) >= _MAX_SET_ASIDE:
+            return False
+        self._set_aside.append((entry.number, entry.text[:MAX_KEPT_CHARACTERS]))
+        return True
 
     def take_frames(self, heading_number: int, lines: tuple[str, ...]) -> int:
         """A short cut for `take`, as far as the lines below a heading are plain frames and code."""
@@ -174,8 +183,11 @@ class Record:
         assert self._current is not None
         if bare.startswith((_FROM, _WHILE_HANDLING)):
             self._chain[-1].handled = bare.startswith(_WHILE_HANDLING)
-            self._state = "linked"
+            self._current.lines += self._set_aside
+            self._state, self._set_aside = "linked", []
             return True
+        if self._set_aside:
+            return False
         lines = self._current.lines
         if _HEADER.search(bare) or _FRAME.match(bare):
             # A message that quotes a traceback, from a subprocess or a Ray task.

@@ -33,12 +33,14 @@ class BlockCutter:
                 self._hold(chunk)
                 continue
             self._hold(chunk[:first_end])
-            yield b"".join((self._release(), memoryview(chunk)[first_end : last_end + 1]))
+            yield _respaced(
+                b"".join((self._release(), memoryview(chunk)[first_end : last_end + 1]))
+            )
             self._hold(chunk[last_end + 1 :])
 
     def finish(self) -> Iterator[bytes]:
         if self._head:
-            yield self._release() + b"\n"
+            yield _respaced(self._release() + b"\n")
 
     def _hold(self, part: bytes) -> None:
         room = MAX_LINE_BYTES - len(self._head)
@@ -53,3 +55,8 @@ class BlockCutter:
         line = bytes(self._head + divider + rest)
         self._head, self._tail = bytearray(), bytearray()
         return line
+
+
+def _respaced(block: bytes) -> bytes:
+    """Browsers and chat programs paste no-break spaces. One byte is far quicker to look for."""
+    return block.replace(b"\xc2\xa0", b" ") if b"\xa0" in block else block

@@ -8,6 +8,7 @@ from vtrace.read.streams import UnreadableError
 _TEXT_BYTES = bytes([7, 8, 9, 10, 12, 13, 27, *range(32, 256)])
 _SNIFF_BYTES = 4096
 _MAX_CONTROL_SHARE = 0.05
+_BAR = re.compile(rb"\d%|/s\b|^\s*$")
 # Files that can begin with much text: safetensors, GGUF, ELF, SQLite, PDF and PNG.
 _BINARY_MAGIC = re.compile(
     rb'[^\0]...\0{4}\{"|GGUF.\0|\x7fELF|SQLite format 3\0|%PDF-\d|\x89PNG', re.DOTALL
@@ -18,6 +19,7 @@ class Transcoder:
     def __init__(self) -> None:
         self._head: bytes | None = b""
         self._decoder: codecs.IncrementalDecoder | None = None
+        self._ends_lines_with_cr = False
 
     def feed(self, data: bytes, *, final: bool = False) -> bytes:
         if self._head is not None:
@@ -28,8 +30,8 @@ class Transcoder:
             self._head = None
             data = self._choose_encoding(data)
         if self._decoder:
-            return self._decoder.decode(data, final).encode(errors="replace")
-        return data
+            data = self._decoder.decode(data, final).encode(errors="replace")
+        return data.replace(b"\r", b"\n") if self._ends_lines_with_cr else data
 
     def _choose_encoding(self, data: bytes) -> bytes:
         sample = data[:_SNIFF_BYTES]
@@ -38,6 +40,12 @@ class Transcoder:
             return data
         if _is_binary(sample):
             raise UnreadableError("binary data, not a log")
+        if b"\n" not in data:
+            # A progress bar also returns the carriage, to draw itself again.
+            lines = [line for line in sample.split(b"\r")[:-1] if not _BAR.search(line)]
+            self._ends_lines_with_cr = (
+                len({line.translate(None, b"0123456789") for line in lines}) > 2
+            )
         return data.removeprefix(codecs.BOM_UTF8)
 
 

@@ -86,7 +86,7 @@ class Unwrapper:
         """The split lines whose last piece has not come."""
         return [line for key in list(self.split_lines) for line in self._join(key)]
 
-    def _open(self, line: Line, label: str | None) -> list[Line]:
+    def _open(self, line: Line, label: str | None, *, is_whole: bool = False) -> list[Line]:
         for _ in range(_MAX_LAYERS):
             layer = peel(line.text)
             if layer is None or (layer.is_doubtful and not self._believes(layer)):
@@ -97,7 +97,8 @@ class Unwrapper:
                 if not layer.is_doubtful:
                     self._trusted.add(layer.envelope)
                 label = f"{label}/{layer.label}" if label else layer.label
-            if layer.is_piece or (layer.stream and (label, layer.stream) in self.split_lines):
+            is_split = layer.is_piece or (label, layer.stream) in self.split_lines
+            if is_split and layer.stream is not None and not is_whole:
                 return self._add_piece(line, label, layer)
             if not line.text.startswith("{"):
                 line.text = without_colours(line.text)
@@ -156,7 +157,5 @@ class Unwrapper:
     def _join(self, key: tuple[str | None, str | None]) -> list[Line]:
         split = self.split_lines.pop(key)
         text = "".join(split.pieces)
-        # What a container runtime holds is the program's own line, which may be JSON logging.
-        layer = peel(text if text.startswith("{") else without_colours(text))
-        split.first.text = without_colours(layer.text if layer and layer.is_last else text)
-        return self._lines_of(split.first, split.label)
+        split.first.text = text if text.startswith("{") else without_colours(text)
+        return self._open(split.first, split.label, is_whole=True)
