@@ -1,15 +1,23 @@
 """Reads whole logs twice: to learn what they give away, and then to mask it everywhere."""
 
+import shutil
+import sys
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
-from tempfile import TemporaryFile
+from contextlib import contextmanager, nullcontext, suppress
+from itertools import chain, islice
+from pathlib import Path
+from tempfile import TemporaryDirectory, TemporaryFile
 from typing import IO
 
 from vtrace.model.errors import InputError, VtraceError
 from vtrace.read.encoding import Transcoder
+from vtrace.read.files import is_folder
 from vtrace.read.sources import CHUNK_BYTES, Source, UnreadableError, open_sources
 from vtrace.redact.redactor import Redactor
 from vtrace.redact.stream import learn_log, mask_log
+
+_OPENINGS = 16
+_OPENING_BYTES = 1 << 20
 
 
 class HeldLogs:
@@ -22,7 +30,7 @@ class HeldLogs:
     def hold(self, source: Source) -> range:
         """Learn from a source, and give its place. Raises UnreadableError."""
         start = self._file.seek(0, 2)
-        learn_log(self._copied(as_utf8(source.chunks)), self._redactor, source.notes)
+        learn_log(self._copied(_as_utf8(source.chunks)), self._redactor, source.notes)
         return range(start, self._file.tell())
 
     def masked(self, place: range) -> Iterator[bytes]:
@@ -33,12 +41,9 @@ class HeldLogs:
 
     def _copied(self, chunks: Iterable[bytes]) -> Iterator[bytes]:
         for chunk in chunks:
-            try:
+            with _working_copy():
                 self._file.write(chunk)
                 self._file.flush()
-            except OSError as error:
-                reason = (error.strerror or str(error)).lower()
-                raise VtraceError(f"cannot keep a working copy in TMPDIR: {reason}") from None
             yield chunk
 
 
@@ -52,6 +57,8 @@ def redact_log(path: str, redactor: Redactor, notes: list[str]) -> Iterator[byte
     """The log at a path, decompressed, in UTF-8 and masked. `notes` gets what was left out."""
     with held_logs(redactor) as logs:
         places: list[range] = []
+        if is_folder(path):
+            raise InputError(f"{path} is a folder; `vtrace collect` bundles several files")
         for source in open_sources(path):
             if places:
                 raise InputError(f"{path} holds several files; `vtrace collect` bundles them")
@@ -64,7 +71,69 @@ def redact_log(path: str, redactor: Redactor, notes: list[str]) -> Iterator[byte
             yield from logs.masked(place)
 
 
-def as_utf8(chunks: Iterable[bytes]) -> Iterator[bytes]:
+def learn_openings(paths: Iterable[str], redactor: Redactor) -> None:
+    """A host may be named only at start-up, in a line that no diagnosis quotes."""
+    sources = chain.from_iterable(map(open_sources, paths))
+    for source in islice(sources, _OPENINGS):
+        with suppress(UnreadableError):
+            learn_log(_as_utf8(_opening_of(source.chunks)), redactor, [])
+
+
+@contextmanager
+def readable_twice(paths: Iterable[str]) -> Iterator[list[str]]:
+    """The paths, with a private copy in the place of standard input and of each pipe."""
+    with TemporaryDirectory() as folder:
+        copies = {
+            path: _copy(path, Path(folder, str(number))) if _is_pipe(path) else path
+            for number, path in enumerate(dict.fromkeys(paths))
+        }
+        try:
+            yield list(copies.values())
+        except InputError as error:
+            message = str(error)
+            for path, copy in copies.items():
+                message = message.replace(copy, path)
+            raise InputError(message) from None
+
+
+def _is_pipe(path: str) -> bool:
+    try:
+        return path == "-" or Path(path).is_fifo()
+    except OSError:
+        return False
+
+
+def _copy(path: str, folder: Path) -> str:
+    copy = folder / ("stdin" if path == "-" else Path(path).name)
+    with _working_copy():
+        folder.mkdir()
+        with (
+            nullcontext(sys.stdin.buffer) if path == "-" else Path(path).open("rb") as pipe,
+            copy.open("wb") as file,
+        ):
+            shutil.copyfileobj(pipe, file)
+    return str(copy)
+
+
+@contextmanager
+def _working_copy() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        reason = (error.strerror or str(error)).lower()
+        raise VtraceError(f"cannot keep a working copy in TMPDIR: {reason}") from None
+
+
+def _opening_of(chunks: Iterable[bytes]) -> Iterator[bytes]:
+    size = 0
+    for chunk in chunks:
+        yield chunk
+        size += len(chunk)
+        if size >= _OPENING_BYTES:
+            return
+
+
+def _as_utf8(chunks: Iterable[bytes]) -> Iterator[bytes]:
     transcoder = Transcoder()
     yield from map(transcoder.feed, chunks)
     yield transcoder.feed(b"", final=True)

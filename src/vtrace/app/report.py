@@ -8,6 +8,7 @@ from pydantic import Field
 
 from vtrace.analyze.differences import Side, compare
 from vtrace.app.diagnose import diagnose
+from vtrace.app.redacting import learn_openings, readable_twice
 from vtrace.model.base import Model
 from vtrace.model.diagnosis import Diagnosis
 from vtrace.model.errors import VtraceError
@@ -54,8 +55,7 @@ def write_report(
 ) -> Report:
     diagnosis = _with_attempts(diagnosis)
     if redactor:
-        if host := getattr(diagnosis.host, "name", None):
-            redactor.add("host", host)
+        redactor.add("host", diagnosis.host.name or "")
         diagnosis = mask_model(diagnosis, redactor)
     title, body, shortened = render_report(diagnosis, template)
     report = Report(title=title, body=body, shortened=shortened, masked=_masked_in(body, diagnosis))
@@ -78,7 +78,12 @@ def diagnosis_for(
         from vtrace.app.history import recall
 
         return recall(ids[0] if ids else None, db)
-    return diagnose(*arguments, signatures=signatures)
+    if redactor is None:
+        return diagnose(*arguments, signatures=signatures)
+    with readable_twice(arguments) as paths:
+        diagnosis = diagnose(*paths, signatures=signatures)
+        learn_openings(paths, redactor)
+    return diagnosis
 
 
 def _with_attempts(diagnosis: Diagnosis) -> Diagnosis:

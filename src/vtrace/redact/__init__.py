@@ -3,7 +3,7 @@
 from vtrace.redact import prompts, secret_names, secret_shapes
 from vtrace.redact.models import M, mask_model
 from vtrace.redact.redactor import Redactor
-from vtrace.redact.rule import lower
+from vtrace.redact.rule import find_all
 
 SECRET_RULES = (*secret_shapes.RULES, *secret_names.RULES)
 STORAGE_RULES = (*SECRET_RULES, *prompts.RULES)
@@ -23,6 +23,4 @@ def mask_secrets(text: str) -> str:
 
 def secret_values(text: str) -> list[str]:
     """The keys and tokens that the text gives away, as they are written in it."""
-    lowered = lower(text)
-    found = (text[start:end] for rule in SECRET_RULES for start, end in rule.find(text, lowered))
-    return list(dict.fromkeys(filter(None, found)))
+    return list(dict.fromkeys(text[start:end] for start, end, _ in find_all(SECRET_RULES, text)))

@@ -56,12 +56,18 @@ RULES = [
     # Only the ranges in use, or every C++ name such as c10::d would be an address.
     Rule(
         "ip",
-        (),
+        (":",),
         r"(?P<value>[23fF](?<!\w.)(?<![0-9a-f]{4}:.)(?:(?<=[23])[0-9a-fA-F]|[cdeCDE])[0-9a-fA-F]{2}"
         r"(?::[0-9a-fA-F]{0,5}){1,7}:[0-9a-fA-F]{1,5})(?!\w)",
         _ipv6,
+        then="(?<=[0-9a-f]{4}:)[0-9a-f]{0,4}:",
     ),
-    Rule("mac", (), r"(?<![\w:])(?P<value>[0-9a-fA-F]{2}(?::[0-9a-fA-F]{2}){5,19})(?![\w:])"),
+    Rule(
+        "mac",
+        (":",),
+        r"(?<![\w:])(?P<value>[0-9a-fA-F]{2}(?::[0-9a-fA-F]{2}){5,19})(?![\w:])",
+        then="(?:[0-9a-f]{2}:){4}",
+    ),
     Rule("gpu", ("gpu-", "mig-"), rf"(?:GPU|MIG)-(?P<value>{_UUID})", spreads=True),
     Rule(
         "gpu",

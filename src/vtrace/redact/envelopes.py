@@ -11,9 +11,12 @@ from vtrace.redact.rule import compiled
 
 _COLOUR = r"\x1b\[[0-9;?]*[A-Za-z]"
 _CRI = r"\S{20,40} (?P<stream>stdout|stderr) (?P<tag>[PF]) "
-_JSON_TEXT = r'"(log|message|MESSAGE|msg|line|textPayload|exc_info)": ?("(?:[^"\\]++|\\.)*+")'
-_ANY_ENVELOPE = r'^(?:\{.{0,4096}?"(?:log|message|MESSAGE|msg|line|textPayload)":|\S+ std... P )'
-_MAYBE_PARTIAL = r'^\S+ std... P |(?<!\\n)","stream":"std'
+_TEXT_KEY = r'"(log|message|MESSAGE|msg|line|textPayload)" ?: ?'
+# journald spells a message that has colours in it as an array of bytes.
+_JSON_TEXT = _TEXT_KEY + r'("(?:[^"\\]++|\\.)*+"|\[[\d, ]++\])'
+_JSON_LINE = r'(?:\([^(){}]{1,100}\) |\[pod/\S+\] |[\w.-]+ +\| )*+\{ ?"'
+_ANY_ENVELOPE = rf"{_TEXT_KEY}[\"\[]| std(?:out|err) P "
+_MAYBE_PARTIAL = r'^\S+ std... P |", ?"stream"(?<!\\n","stream")'
 
 
 class Parts(NamedTuple):
@@ -71,16 +74,21 @@ def _plain(text: str) -> str:
 def _open(line: str) -> _Line:
     if cri := compiled(_CRI).match(line):
         return _Line(cri[0], line[cri.end() :], "", False, cri["stream"], cri["tag"] == "P")
-    field = compiled(_JSON_TEXT).search(line) if line.startswith("{") else None
-    try:
-        text = json.loads(field[2], strict=False) if field else None
-    except ValueError:
-        text = None
+    field = compiled(_JSON_LINE).match(line) and compiled(_JSON_TEXT).search(line)
+    text = _decoded(field[2]) if field else None
     if field is None or text is None:
         return _Line("", line, "")
     head, tail = line[: field.start(2)], line[field.end(2) :]
     stream = compiled(r'"stream": ?"(\w+)"').search(head + tail) if field[1] == "log" else None
     return _Line(head, text, tail, True, stream and stream[1], bool(stream) and text[-1:] != "\n")
+
+
+def _decoded(field: str) -> str | None:
+    try:
+        value = json.loads(field, strict=False)
+        return value if isinstance(value, str) else bytes(value).decode(errors="replace")
+    except ValueError:
+        return None
 
 
 def _with_parts_joined(lines: list[_Line]) -> list[str]:

@@ -12,8 +12,10 @@ _HOST = r"(?P<value>(?![\d.]+(?![\w-]))[A-Za-z0-9](?:[\w.-]{0,251}[A-Za-z0-9])?)
 _QUOTE = rf"(?:{OPENING_QUOTE})?"
 _SETTING = (
     r"(?i:host(?:[_ -]?name)?|node(?:_?name|_?list)|pod_?name|addr(?:ess)?|[_-]ip|endpoint"
-    r"|server_name|computername)"
+    r"""|server_name|computername|(?<=")(?:pod|node|instance)(?="))"""
 )
+# Kubernetes leaves the vowels out of the suffixes that it gives a Deployment's pods.
+_POD_SUFFIX = r"-[bcdfghj-np-tv-xz24-9]{8,10}-[bcdfghj-np-tv-xz24-9]{5}\b"
 _MONTH = "(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)"
 _SYSLOG_TIME = rf"(?:{_MONTH} [ \d]\d |\d{{4}}-\d\d-\d\d[T ])\d\d:\d\d:\d\d[\d.:+Z-]*"
 # A maintainer needs to see which of these refused, and they say nothing about the user.
@@ -27,7 +29,7 @@ _PUBLIC = (
     r"|kernel\.org|ubuntu\.com|debian\.org|openaipublic\.blob\.core\.windows\.net)"
     r"|(?:s3|storage)\.(?:[\w-]+\.)?(?:amazonaws|googleapis)\.com|localhost(?:\.localdomain)?"
 )
-_ALWAYS_DOMAINS = "com|org|edu|gov|mil|lan|corp|localdomain|intranet|svc|cluster\\.local"
+_ALWAYS_DOMAINS = "com|org|edu|gov|mil|lan|corp|localdomain|intranet|svc"
 # These also end the names of modules and attributes: threading.local, scipy.io.
 _MAYBE_DOMAINS = (
     "net|io|ai|co|dev|cloud|local|internal|cluster|home|example|test"
@@ -64,8 +66,8 @@ def _in_domain(match: re.Match[str]) -> Iterator[Range]:
         yield from _private(match)
 
 
-def _host(triggers: tuple[str, ...], pattern: str) -> Rule:
-    return Rule("host", triggers, pattern, _private, spreads=True)
+def _host(triggers: tuple[str, ...], pattern: str, then: str = "") -> Rule:
+    return Rule("host", triggers, pattern, _private, spreads=True, then=then)
 
 
 RULES = [
@@ -81,10 +83,30 @@ RULES = [
     _host(("linux ",), rf"\bLinux {_HOST} \d+\.\d+\.\d+\S* #"),
     _host(("@",), rf"(?<![^\s\[(])[a-z_][\w.-]{{0,31}}@{_HOST}(?::[~/]| [~/\w]\S{{0,80}}\][$#])"),
     _host(("ip-", "ec2-"), r"\b(?P<value>(?:ip|ec2)(?:-\d{1,3}){4})\b"),
+    _host(("]:",), rf"(?<=[ =])\[{_HOST}\]:\d{{4,5}}\b", then=r"\d{4}"),
+    _host(("addresses of (", "connect to ("), rf"(?:addresses of|connect to) \({_HOST}, \d+\)"),
+    Rule(
+        "host",
+        ("-",),
+        rf"(?<![a-z0-9-])(?P<value>[a-z0-9-]{{1,200}}{_POD_SUFFIX})",
+        spreads=True,
+        then=_POD_SUFFIX[1:],
+    ),
     _host(("node:",), rf"^Node: +{_HOST}/"),
     Rule(
         "host",
-        ("host", "node", "pod", "addr", "_ip", "-ip", "endpoint", "server_name", "computername"),
+        (
+            "host",
+            "node",
+            "pod",
+            "addr",
+            "_ip",
+            "-ip",
+            "endpoint",
+            "instance",
+            "server_name",
+            "computername",
+        ),
         rf"(?P<name>{_SETTING}){_QUOTE}(?: {{0,12}}[=:] {{0,12}}|{_QUOTE}, (?=['\"])| )"
         rf"{_QUOTE}{_HOST}(?![\w(]|://)(?!{OPENING_QUOTE}[:=])",
         _setting,
@@ -101,10 +123,11 @@ RULES = [
     # With a port, or with the pid that Open MPI and UCX print.
     Rule(
         "host",
-        (),
+        (":", "<"),
         r"(?<![^\s'\"=(\[])(?P<value>[a-z][a-z0-9-]{1,62}+)"
         r"(?:\]?:\d{4,5}(?![\w.-])|:\d+(?::\d+ *)?\]|<\d{4,5}>)",
         _unless_a_word,
+        then=r"(?<!\.\d:)(?<!\.\d\d:)(?<!\.\d{3}:)(?<!\.py:)(?:\d{4}|\d+[:\]](?!\d\d ))",
         spreads=True,
     ),
     Rule(

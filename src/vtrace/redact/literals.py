@@ -6,6 +6,8 @@ from vtrace.redact.rule import Range, compiled
 
 # A quote gains backslashes when a repr is quoted inside another.
 OPENING_QUOTE = r"""\\{0,7}["']"""
+# Whatever is nested deeper counts as one string, to the end of the line.
+_DEEPEST = 32
 
 
 def quoted(text: str, start: int, limit: int) -> tuple[Range, int] | None:
@@ -39,6 +41,8 @@ def bracketed(text: str, start: int, limit: int) -> tuple[list[Range], int]:
         depth += 1 if mark[0] in "[({" else -1
         if depth <= 0:
             return strings, position
+        if depth > _DEEPEST:
+            return [*strings, (position, limit)], limit
     return strings, limit
 
 

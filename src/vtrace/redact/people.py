@@ -30,6 +30,13 @@ def _if_like_a_name(match: re.Match[str]) -> Iterator[Range]:
         yield from _unless_generic(match)
 
 
+def _unless_in_url(match: re.Match[str]) -> Iterator[Range]:
+    """There it is a password and a host, which other rules mask."""
+    start = match.start()
+    if not compiled(r"://[^\s/]*\Z").search(match.string, max(start - 300, 0), start):
+        yield match.span("value")
+
+
 def _user(triggers: tuple[str, ...], pattern: str) -> Rule:
     return Rule("user", triggers, pattern, _unless_generic, spreads=True)
 
@@ -62,7 +69,8 @@ RULES = [
     Rule(
         "email",
         ("@", "%40"),
-        r"(?:(?<=\\n)|(?<![\w.+\\-]))(?<!://)(?!git@)(?P<value>[\w.+-]{1,64}+(?:@|%40)"
+        r"(?:(?<=\\n)|(?<![\w.+\\-]))(?!git@)(?P<value>[\w.+-]{1,64}+(?:@|%40)"
         r"(?:[A-Za-z0-9-]{1,63}\.){1,8}(?!service\b|slice\b|scope\b|plt\b|so\b)[A-Za-z]{2,24})\b",
+        _unless_in_url,
     ),
 ]

@@ -36,9 +36,10 @@ def _text_value(match: re.Match[str]) -> Iterator[Range]:
 
 
 def _token_ids(match: re.Match[str]) -> Iterator[Range]:
-    end = bracketed(match.string, match.end(), match.endpos)[1]
+    strings, end = bracketed(match.string, match.end(), match.endpos)
     for ids in compiled(r"[\[(](-?\d[\d, -]*)").finditer(match.string, match.end(), end):
         yield ids.span(1)
+    yield from (string for string in strings if string[1] == match.endpos)
 
 
 RULES = [
@@ -50,6 +51,7 @@ RULES = [
         ),
         rf"{_WORD_START}(?i:{_TEXT_FIELDS}){_IS}(?=[\[{{'\"\\])",
         _text_value,
+        then=rf"(?:s|_text)?{_IS}",
     ),
     Rule("prompt", ("generated response",), r" output: ", _text_value),
     Rule(
@@ -83,5 +85,6 @@ RULES = [
         ("token_ids", "input_ids", "token ids", "prompt"),
         rf"(?<!stop_)(?<!eos_)(?:token[_ ]ids|input_ids|prompt){_IS}(?:tensor|array)?(?=[\[({{])",
         _token_ids,
+        then=_IS,
     ),
 ]

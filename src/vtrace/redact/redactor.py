@@ -1,11 +1,11 @@
 """Replaces what rules find with placeholders, and remembers which value got which."""
 
 from collections import Counter, deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import get_args
 
 from vtrace.redact.known import KnownValues
-from vtrace.redact.rule import PLACEHOLDER_PREFIX, Kind, Rule, Span, compiled, lower
+from vtrace.redact.rule import PLACEHOLDER_PREFIX, Kind, Rule, Span, compiled, find_all
 
 # Nobody needs to tell these apart, and a table of them would grow with the log.
 _UNNUMBERED: frozenset[Kind] = frozenset({"prompt", "ids"})
@@ -17,7 +17,8 @@ class Redactor:
     gives it away. One value always gets one placeholder."""
 
     def __init__(self, rules: Sequence[Rule]) -> None:
-        self._rules = rules
+        self._rules = tuple(rules)
+        self._spreading = tuple(rule for rule in rules if rule.spreads)
         self._known = KnownValues()
         self._placeholders: dict[str, str] = {}
         self._last_number: Counter[str] = Counter()
@@ -27,7 +28,7 @@ class Redactor:
         self._known.add(kind, value)
 
     def learn(self, text: str) -> None:
-        for start, end, kind in self._find(text, (rule for rule in self._rules if rule.spreads)):
+        for start, end, kind in _unmasked(text, self._spreading):
             self._known.add(kind, text[start:end])
         # Text that was masked before keeps its numbers.
         if PLACEHOLDER_PREFIX in text:
@@ -40,7 +41,7 @@ class Redactor:
     def mask_all(self, texts: list[str]) -> list[str]:
         """Mask many short texts for the price of one."""
         text = "\n".join(texts)
-        spans = deque(_merged([*self._find(text, self._rules), *self._known.find(text)]))
+        spans = deque(_merged([*_unmasked(text, self._rules), *self._known.find(text)]))
         masked = []
         position = 0
         for part in texts:
@@ -69,12 +70,10 @@ class Redactor:
             self._placeholders[value] = f"{PLACEHOLDER_PREFIX}_{label}_{self._last_number[label]}"
         return self._placeholders[value]
 
-    def _find(self, text: str, rules: Iterable[Rule]) -> Iterator[Span]:
-        lowered = lower(text)
-        for rule in rules:
-            for start, end in rule.find(text, lowered):
-                if start < end and not compiled(_PLACEHOLDER).fullmatch(text, start, end):
-                    yield start, end, rule.kind
+
+def _unmasked(text: str, rules: tuple[Rule, ...]) -> Iterator[Span]:
+    is_placeholder = compiled(_PLACEHOLDER).fullmatch
+    return (span for span in find_all(rules, text) if not is_placeholder(text, *span[:2]))
 
 
 def count_placeholders(text: str) -> Counter[str]:

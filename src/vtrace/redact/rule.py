@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator
-from functools import cache
-from typing import Literal, NamedTuple
+from functools import cache, lru_cache
+from typing import Any, Literal, NamedTuple
 
 Kind = Literal["secret", "prompt", "ids", "user", "host", "ip", "mac", "email", "gpu", "custom"]
 Range = tuple[int, int]
@@ -12,10 +12,11 @@ Span = tuple[int, int, Kind]
 # One word, so that it is at home in a path, a URL, JSON and a shell command alike.
 PLACEHOLDER_PREFIX = "REDACTED"
 WORD_START = r"(?<![\w.-])"
+_WORTH_A_SCANNER = 1 << 19
 
 
 class Rule(NamedTuple):
-    """`pattern` is tried only on the lines that hold one of the lower-case `triggers`.
+    """`pattern` is tried only on lines that hold a trigger, followed by `then`, in any case.
 
     It masks its group `value`, or else what `pick` makes of the match. A rule without triggers
     sees the whole text. A value that `spreads` is masked wherever else it appears, too.
@@ -27,17 +28,18 @@ class Rule(NamedTuple):
     pick: Callable[[re.Match[str]], Iterable[Range]] | None = None
     spreads: bool = False
     multiline: bool = False
+    then: str = ""
 
-    def find(self, text: str, lowered: str) -> Iterator[Range]:
-        for start, end in self._regions(lowered):
-            for match in compiled(self.pattern).finditer(text, start, end):
-                yield from self.pick(match) if self.pick else [match.span("value")]
 
-    def _regions(self, lowered: str) -> list[Range]:
-        present = [trigger for trigger in self.triggers if trigger in lowered]
-        if not self.triggers or (present and self.multiline):
-            return [(0, len(lowered))]
-        return sorted({line for trigger in present for line in _lines_with(trigger, lowered)})
+def find_all(rules: tuple[Rule, ...], text: str) -> Iterator[Span]:
+    # Every character keeps its place, which `str.lower` does not promise.
+    lowered = text.encode("ascii", "replace").lower().decode()
+    present = _present(_triggers_of(rules), lowered)
+    for rule in rules:
+        for region in _regions(rule, [t for t in rule.triggers if t in present], lowered):
+            for start, end in _found_by(rule, text, region):
+                if start < end:
+                    yield start, end, rule.kind
 
 
 @cache
@@ -46,14 +48,61 @@ def compiled(pattern: str | re.Pattern[str]) -> re.Pattern[str]:
     return re.compile(pattern, re.ASCII | re.MULTILINE) if isinstance(pattern, str) else pattern
 
 
-def lower(text: str) -> str:
-    """Lower case, with every character in its place: `str.lower` lengthens some."""
-    return text.encode("ascii", "replace").lower().decode()
+def _found_by(rule: Rule, text: str, region: Range) -> Iterator[Range]:
+    furthest = (0, 0)
+    for match in compiled(rule.pattern).finditer(text, *region):
+        # Looking inside what is masked already would take quadratic time on some lines.
+        if furthest[0] <= match.start() and match.end() <= furthest[1]:
+            continue
+        for found in rule.pick(match) if rule.pick else [match.span("value")]:
+            furthest = found if found[1] > furthest[1] else furthest
+            yield found
 
 
-def _lines_with(trigger: str, text: str) -> Iterator[Range]:
+def _regions(rule: Rule, triggers: list[str], lowered: str) -> list[Range]:
+    if not rule.triggers or (triggers and rule.multiline):
+        return [(0, len(lowered))]
+    return sorted({line for trigger in triggers for line in _lines(trigger, rule.then, lowered)})
+
+
+def _lines(trigger: str, then: str, lowered: str) -> Iterator[Range]:
     end = 0
-    while (hit := text.find(trigger, end)) >= 0:
-        end = text.find("\n", hit + len(trigger))
-        end = len(text) if end < 0 else end
-        yield text.rfind("\n", 0, hit) + 1, end
+    while (hit := _next_hit(trigger, then, lowered, end)) >= 0:
+        end = lowered.find("\n", hit)
+        end = len(lowered) if end < 0 else end
+        yield lowered.rfind("\n", 0, hit) + 1, end
+
+
+def _next_hit(trigger: str, then: str, lowered: str, position: int) -> int:
+    if not then:
+        return lowered.find(trigger, position)
+    hit = compiled(re.escape(trigger) + then).search(lowered, position)
+    return hit.start() if hit else -1
+
+
+@lru_cache(maxsize=8)
+def _triggers_of(rules: tuple[Rule, ...]) -> tuple[str, ...]:
+    return tuple({trigger for rule in rules for trigger in rule.triggers})
+
+
+def _present(triggers: tuple[str, ...], lowered: str) -> set[str]:
+    if len(lowered) < _WORTH_A_SCANNER:
+        return {trigger for trigger in triggers if trigger in lowered}
+    found: set[str] = set()
+    if triggers:
+        _scanner(triggers).scan(lowered.encode(), lambda index, *_: found.add(triggers[index]))
+    return found
+
+
+@lru_cache(maxsize=8)
+def _scanner(triggers: tuple[str, ...]) -> Any:
+    import hyperscan
+
+    database = hyperscan.Database()
+    database.compile(
+        expressions=[trigger.encode() for trigger in triggers],
+        ids=list(range(len(triggers))),
+        flags=hyperscan.HS_FLAG_SINGLEMATCH,
+        literal=True,
+    )
+    return database

@@ -38,6 +38,7 @@ _STAND_INS = (
     r"|\$\{?[A-Z_][A-Z0-9_]*\}?|\$\(.*|\{\{.*|\{\w*\}|<[\w <>|-]*>?|%s|\[?[A-Z_]*(?:KEY|TOKEN)\]?"
     rf"|(?:(?i:bearer|basic) )?\W?{PLACEHOLDER_PREFIX}\w*\W?"
 )
+_LONGEST_GUESS = 512
 _BARE_VALUE = r"""[^\s'"\\]*[^\s'"\\,;.)\]}]"""
 _SCHEME = r"(?i:bearer|basic|token|digest|apikey) +"
 # A traceback quotes source lines, where the value is a variable or a call.
@@ -83,7 +84,8 @@ def _setting_values(match: re.Match[str]) -> Iterator[Range]:
     is_sure = is_secret_name(name)
     if not is_sure and compiled(_OTHER_MEANING).search(name.lower()):
         return
-    for start, end in _values_after(match, name):
+    limit = match.endpos if is_sure else min(match.endpos, match.end() + _LONGEST_GUESS)
+    for start, end in _values_after(match, name, limit):
         if scheme := compiled(_SCHEME).match(text, start, end):
             start = scheme.end()
         value = text[start:end]
@@ -97,8 +99,8 @@ def _is_likely_secret(name: str, value: str) -> bool:
     return looks_random(value) and not compiled(r"[a-z_]\.[a-z_]+\.|\.\d+\.").search(value)
 
 
-def _values_after(match: re.Match[str], name: str) -> Iterator[Range]:
-    text, start, limit = match.string, match.end(), match.endpos
+def _values_after(match: re.Match[str], name: str, limit: int) -> Iterator[Range]:
+    text, start = match.string, match.end()
     if string := quoted(text, start, limit):
         if not text.startswith("--", string[0][0]):
             yield string[0]
@@ -136,7 +138,7 @@ def _variable_in_yaml(match: re.Match[str]) -> Iterator[Range]:
 
 
 RULES = [
-    Rule("secret", _TRIGGERS, _SETTING, _setting_values, spreads=True),
+    Rule("secret", _TRIGGERS, _SETTING, _setting_values, spreads=True, then="(?!s/)"),
     Rule(
         "secret",
         ("- name: ",),

@@ -1,6 +1,7 @@
 """Keys and tokens that can be told by their shape, or by their place in a URL or a header."""
 
 import re
+import string
 from collections.abc import Iterator
 
 from vtrace.redact.rule import Range, Rule, compiled
@@ -8,6 +9,7 @@ from vtrace.redact.secret_names import is_stand_in, looks_random
 
 # A token starts a word, or follows an escape such as \n or %3D, or what is left of a colour.
 _START = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=%[0-9A-F]{2})|(?<=[\d;\[]\dm))"
+_WORD_CHARACTERS = string.ascii_letters + string.digits + "+_-"
 
 # The prefixes that issuers publish, and what follows them.
 _SHAPES = {
@@ -62,28 +64,32 @@ def _url_credentials(match: re.Match[str]) -> Iterator[Range]:
 
 
 def _if_random(match: re.Match[str]) -> Iterator[Range]:
+    """The whole word that holds the run, unless it is a C++ symbol or a compile cache's folder."""
+    if not _is_jumbled(match["value"]):
+        return
+    text = match.string
+    before = text[max(match.start() - 400, 0) : match.start()].rpartition(" ")[2]
+    if compiled(r"(?<![A-Za-z0-9])_Z[A-Z\d]|/\.?(?:cache|triton|torchi)").search(before + match[0]):
+        return
+    start = match.start() - len(before) + len(before.rstrip(_WORD_CHARACTERS))
+    rest = compiled(r"[\w+/=-]*").match(text, match.end())
+    # The letter of an escape such as \n is not part of it.
+    yield start + (text[start - 1 : start] == "\\"), rest.end() if rest else match.end()
+
+
+def _is_jumbled(run: str) -> bool:
     """Names in code change between capitals, small letters and digits far less often."""
-    run = match["value"]
-    classes = compiled(r"[A-Z][a-z]{2,}|[a-z]+|[A-Z]+|\d+").findall(run)
     is_mixed = not (run.islower() or run.isupper() or run.isalpha() or run.isdigit())
-    has_words = compiled(r"(?:[a-z]{5}.*){3}|^(?:Z[NLTS\d]|\d+[a-z]{4})").search(run)
-    if is_mixed and not has_words and len(classes) > 0.4 * len(run):
-        around = compiled(r"[\w+/=-]*").match(match.string, match.end())
-        word = match.string[max(match.start() - 400, 0) : match.start()].rpartition(" ")[2]
-        if (
-            around
-            and "_Z" not in word
-            and not compiled(r"/\.?(?:cache|triton|torchi)").search(word)
-        ):
-            head = compiled(r"[A-Za-z0-9+_-]*\Z").search(word)
-            yield match.start() - len(head[0] if head else ""), around.end()
+    if not is_mixed or compiled(r"(?:[a-z]{5}.{0,64}?){3}").search(run, 0, 64):
+        return False
+    return len(compiled(r"[A-Z][a-z]{2,}|[a-z]+|[A-Z]+|\d+").findall(run)) > 0.4 * len(run)
 
 
 def _key_material(match: re.Match[str]) -> Iterator[Range]:
     """Line by line, so that each keeps its number and its prefix."""
     line_of_key = compiled(
         r"(?:(?<=\\n)|(?<![\w+/=\\]))[A-Za-z0-9+/]{4,}+=*+(?=\\+[rn]|[\"']?\r?$|-----END)"
-        r"|(?<![\w+/])[A-Za-z0-9+/]{40,}+=*"
+        r"|(?:(?<=\\n)|(?<![\w+/\\]))[A-Za-z0-9+/]{40,}+=*"
     )
     for run in line_of_key.finditer(match.string, *match.span("value")):
         if match["end"] or len(run[0]) >= 40:
@@ -92,10 +98,10 @@ def _key_material(match: re.Match[str]) -> Iterator[Range]:
 
 RULES = [
     *(_shape(prefixes, rest) for prefixes, rest in _SHAPES.items()),
-    Rule("secret", (), r"(?P<value>[A-Za-z0-9]{24,})", _if_random),
-    Rule("secret", ("sk",), r"\b(?P<value>SK[0-9a-fA-F]{32})\b"),
-    Rule("secret", ("q~",), r"(?<![\w~.])(?P<value>[\w~.]{3}\dQ~[\w~.-]{31,34})", spreads=True),
-    Rule("secret", (".atlasv1.",), r"\b(?P<value>\w{14}\.atlasv1\.[\w=-]{60,})", spreads=True),
+    Rule("secret", (), r"(?P<value>[A-Za-z0-9](?<![A-Za-z0-9].)[A-Za-z0-9]{23,}+)", _if_random),
+    Rule("secret", ("sk",), rf"{_START}(?P<value>SK[0-9a-fA-F]{{32}})\b"),
+    Rule("secret", ("q~",), r"(?P<value>[\w~.]{3}\dQ~[\w~.-]{31,34})", spreads=True),
+    Rule("secret", (".atlasv1.",), r"(?P<value>\w{14}\.atlasv1\.[\w=-]{60,})", spreads=True),
     Rule(
         "secret",
         ("bearer",),
@@ -108,6 +114,7 @@ RULES = [
         ("://",),
         r"""://(?P<value>[^\s/@'"\\:]{0,256}(?::(?!\d{1,5}[/,])[^\s'"\\]{1,256})?)@(?=[\w\[])""",
         _url_credentials,
+        then=r"\S{0,512}@",
         spreads=True,
     ),
     Rule(
@@ -124,8 +131,8 @@ RULES = [
     ),
     Rule(
         "secret",
-        ("curl ",),
-        r"""\ (?:-u|--user)[ =]['"]?[^\s:]{1,64}:(?P<value>[^\s'"]+)""",
+        ("curl ", " login "),
+        r"""(?: (?:-u|--user)[ =]['"]?[^\s:]{1,64}:| login .{0,200}?-p ['"]?)(?P<value>[^\s'"]+)""",
         _unless_stand_in,
         spreads=True,
     ),

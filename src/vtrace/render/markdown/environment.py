@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from vtrace.model.diagnosis import Diagnosis
-from vtrace.model.ledger import Ledger
+from vtrace.model.ledger import PART_LABELS, Ledger
 from vtrace.model.run import Run
 from vtrace.render.markdown.subject import Subject, clip
 from vtrace.render.markdown.text import code, fenced, paragraphs, prose, table
@@ -58,11 +58,12 @@ def memory_section(subject: Subject) -> str:
 
 
 def _ledger(ledger: Ledger, length: int) -> str:
-    rows = [(prose(clip(use, length)), f"{gib:,.2f}") for use, gib in ledger.parts.items()]
+    rows = [(prose(PART_LABELS.get(use, use)), f"{gib:,.2f}") for use, gib in ledger.parts.items()]
     if ledger.total_gib is not None:
-        rows.append(("**total**", f"**{ledger.total_gib:,.2f}**"))
-    verdict = ledger.verdict and prose(clip(ledger.verdict, length))
-    return paragraphs(table((prose(clip(ledger.device, length)), "GiB"), rows), verdict)
+        label = "**total**, estimated" if ledger.total_is_estimate else "**total**"
+        rows.append((label, f"{ledger.total_gib:,.2f}"))
+    header = (prose(clip(ledger.device, length)), "GiB")
+    return paragraphs(table(header, rows), prose(clip(ledger.explanation, length)))
 
 
 def _run_facts(run: Run) -> Iterator[Fact]:
@@ -86,6 +87,7 @@ def _machine_facts(diagnosis: Diagnosis, run: Run | None) -> Iterator[Fact]:
     if not gpus and run and run.memory.total_gib:
         yield "GPU memory", f"{run.memory.total_gib:g} GiB"
     yield "Driver", diagnosis.driver_version
+    yield "Driver's CUDA", diagnosis.driver_cuda_version
     for package, name in _PACKAGES.items():
         yield name, diagnosis.packages.get(package)
     host = diagnosis.host

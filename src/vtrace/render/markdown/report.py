@@ -7,13 +7,12 @@ from typing import Literal
 from vtrace.model.diagnosis import Diagnosis
 from vtrace.redact.rule import PLACEHOLDER_PREFIX
 from vtrace.render.markdown import advice, cause, details, environment
-from vtrace.render.markdown.subject import Subject
+from vtrace.render.markdown.subject import MAX_CHARACTERS, Subject
 from vtrace.render.markdown.text import fenced, folded, paragraphs, prose
 from vtrace.render.markdown.title import title_of
 from vtrace.version import __version__
 
 Template = Literal["default", "vllm"]
-MAX_CHARACTERS = 65_536
 
 # The least useful goes first. The last step fits whatever the diagnosis holds.
 _STEPS: tuple[tuple[str, dict[str, int]], ...] = (

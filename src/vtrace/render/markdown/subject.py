@@ -8,21 +8,21 @@ from vtrace.model.evidence import Citation
 from vtrace.model.incident import Incident
 from vtrace.model.run import Run
 
-UNLIMITED = 1 << 30
+MAX_CHARACTERS = 65_536
 
 
 @dataclass(frozen=True)
 class Room:
     """The most characters that one text of each part may have. 0 leaves the part out."""
 
-    settings: int = UNLIMITED
-    others: int = UNLIMITED
-    consequences: int = UNLIMITED
-    evidence: int = UNLIMITED
-    advice: int = UNLIMITED
-    traceback: int = UNLIMITED
-    facts: int = UNLIMITED
-    cause: int = UNLIMITED
+    settings: int = MAX_CHARACTERS
+    others: int = MAX_CHARACTERS
+    consequences: int = MAX_CHARACTERS
+    evidence: int = MAX_CHARACTERS
+    advice: int = MAX_CHARACTERS
+    traceback: int = MAX_CHARACTERS
+    facts: int = MAX_CHARACTERS
+    cause: int = MAX_CHARACTERS
 
 
 @dataclass(frozen=True)
@@ -58,5 +58,5 @@ def clip(text: str, length: int) -> str:
 
 def place_of(citation: Citation) -> str:
     """Without its folders, which mean nothing to a maintainer."""
-    name = citation.member or PureWindowsPath(citation.source).name
+    name = PureWindowsPath(citation.member or citation.source).name
     return f"{'stdin' if name == '-' else name}:{citation.line}"

@@ -47,9 +47,8 @@ def fenced(text: str, language: str = "text") -> str:
 
 def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     """Of cells that are Markdown already. Empty without rows."""
-    lines = ["| " + " | ".join(cell.replace("|", "\\|") for cell in row) + " |" for row in rows]
-    head = ["| " + " | ".join(header) + " |", "|" + " --- |" * len(header)]
-    return "\n".join([*head, *lines]) if lines else ""
+    lines = [*map(_row, rows)]
+    return "\n".join([_row(header), _row(["---"] * len(header)), *lines]) if lines else ""
 
 
 def bullets(items: Iterable[str]) -> str:
@@ -64,6 +63,10 @@ def folded(summary: str, *parts: str) -> str:
 
 def paragraphs(*parts: str | None) -> str:
     return "\n\n".join(filter(None, parts))
+
+
+def _row(cells: Sequence[str]) -> str:
+    return "| " + " | ".join(cell.replace("|", "\\|") for cell in cells) + " |"
 
 
 def _word(match: re.Match[str]) -> str:

@@ -8,6 +8,12 @@ from vtrace.render.text import printable, shorten
 
 _MESSAGE_LENGTH = 120
 _SHORT_MESSAGE = 32
+_TELLING_MESSAGE = 70
+_CLOCK = re.compile(r"\d\d:\d\d:\d\d")
+# Whatever comes before is a logger's header or a wrapper's words.
+_MESSAGE_START = re.compile(
+    r".{0,200}(?<![\w.])(?=[\w.]+(?:Error|Exception): \S)|.{0,200}?(?=NCCL WARN|CUDA error: )"
+)
 _NOISE = re.compile(
     r" \[type=\w+, input_value=.*|\[?\S*REDACTED_IP\S*(?: -)?| at 0x[0-9a-f]+"
     r"|(?<![\w/:.])/(?!v\d/)(?:[\w.+@-]+/){2,}|\d+ validation errors? for \S+ |^Value error, "
@@ -32,13 +38,17 @@ def _words_of(incident: Incident) -> str:
     if incident.signature is None:
         return message
     # Otherwise the cited line is a figure or a milestone, which nobody would search for.
-    if not (incident.exception or (incident.severity == "fatal" and incident.category)):
+    is_error = incident.exception or (incident.severity == "fatal" and incident.category)
+    if not is_error or _CLOCK.search(message):
         return name
-    return message if name.lower() in message.lower() else f"{name}: {message}"
+    is_enough = len(message) > _TELLING_MESSAGE or name.lower() in message.lower()
+    return message if is_enough else f"{name}: {message}"
 
 
 def _message_of(incident: Incident) -> str:
     text = " ".join(_NOISE.sub("", " ".join(incident.cause.text[:2000].split())).split())
+    if lead := _MESSAGE_START.match(text):
+        text = text[lead.end() :]
     sentence_end = re.compile(r"(?<=[^.])[.!] (?=[A-Z])|\.$").search(text, _SHORT_MESSAGE)
     text = text[: sentence_end.start()] if sentence_end else text
     if len(text) > _MESSAGE_LENGTH:
