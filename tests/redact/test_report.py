@@ -217,6 +217,11 @@ def test_a_change_that_did_not_help_is_listed_from_a_log_and_from_the_store(tmp_
         )
 
 
+def test_a_version_that_looks_like_an_address_survives(crash):
+    diagnosis = crash.model_copy(update={"packages": {"nvidia-curand-cu12": "10.3.9.90"}})
+    assert "nvidia-curand-cu12 10.3.9.90" in report_markdown(diagnosis)
+
+
 def test_output_and_a_users_pattern(tmp_path):
     result = invoke("report", CRASH, "--output", tmp_path / "a.md", "--redact", "Qwen3-32B")
     body = (tmp_path / "a.md").read_text(encoding="utf-8")

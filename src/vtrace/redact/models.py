@@ -6,6 +6,7 @@ from typing import Any, Literal, TypeVar, get_origin
 from pydantic import BaseModel
 
 from vtrace.redact.redactor import Redactor
+from vtrace.redact.rule import compiled
 from vtrace.redact.secret_names import is_secret_name, is_stand_in
 
 M = TypeVar("M", bound=BaseModel)
@@ -13,6 +14,8 @@ M = TypeVar("M", bound=BaseModel)
 SECRETS_FIELD = "secrets"
 # These fields of a model hold values of the setting that its `name` field names.
 _VALUE_FIELDS = ("old", "new", "value")
+# Away from its package's name, a version such as 10.3.9.90 would pass for an address.
+_VERSION = "version"
 # vtrace's own names for things, which a weak key such as "memory" must not rewrite.
 _IDENTIFIERS = frozenset({"id", "fingerprint", "signature", "category", "phase", "kind"})
 
@@ -25,7 +28,8 @@ def mask_model(model: M, redactor: Redactor) -> M:
     def learn(name: str, text: str) -> str:
         if name == SECRETS_FIELD or _is_secret(name, text):
             redactor.add("secret", text)
-        texts[text] = None
+        if name != _VERSION or not compiled(r"[\d.]+").fullmatch(text):
+            texts[text] = None
         if name.startswith("--") or name.isupper():
             settings.append(f"{name}={text}")
         return text
@@ -36,7 +40,9 @@ def mask_model(model: M, redactor: Redactor) -> M:
     masked = dict(zip(texts, redactor.mask_all(list(texts)), strict=True))
 
     def mask(name: str, text: str) -> str:
-        return redactor.placeholder("secret", text) if _is_secret(name, text) else masked[text]
+        if _is_secret(name, text):
+            return redactor.placeholder("secret", text)
+        return masked.get(text, text)
 
     copy: M = _rewrite(model, "", mask)
     return copy
@@ -54,7 +60,7 @@ def _rewrite(value: Any, name: str, change: Callable[[str, str], str]) -> Any:
         return value.model_copy(update=_rewrite_fields(value, change))
     if isinstance(value, dict):
         return {
-            _rewrite(key, "", change): _rewrite(item, str(key), change)
+            _rewrite(key, "", change): _rewrite(item, name if name == _VERSION else str(key), change)
             for key, item in value.items()
         }
     if isinstance(value, list | tuple | set | frozenset):
@@ -68,8 +74,14 @@ def _rewrite_fields(model: BaseModel, change: Callable[[str, str], str]) -> dict
     for name, field in type(model).model_fields.items():
         if name in _IDENTIFIERS or get_origin(field.annotation) is Literal:
             continue
-        held_under = str(getattr(model, "name", "")) if name in _VALUE_FIELDS else name
-        fields[name] = _rewrite(getattr(model, name), held_under, change)
+        fields[name] = _rewrite(getattr(model, name), _held_under(model, name), change)
         if name == SECRETS_FIELD:
             fields[name] = type(fields[name])()
     return fields
+
+
+def _held_under(model: BaseModel, field: str) -> str:
+    if field in _VALUE_FIELDS:
+        is_version = getattr(model, "section", None) == "versions"
+        return _VERSION if is_version else str(getattr(model, "name", ""))
+    return _VERSION if field == "packages" or field.endswith("_version") else field
