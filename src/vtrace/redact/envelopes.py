@@ -15,8 +15,6 @@ _TEXT_KEY = r'"(log|message|MESSAGE|msg|line|textPayload)" ?: ?'
 # journald spells a message that has colours in it as an array of bytes.
 _JSON_TEXT = _TEXT_KEY + r'("(?:[^"\\]++|\\.)*+"|\[[\d, ]++\])'
 _JSON_LINE = r'(?:\([^(){}]{1,100}\) |\[pod/\S+\] |[\w.-]+ +\| )*+\{ ?"'
-_ANY_ENVELOPE = rf"{_TEXT_KEY}[\"\[]| std(?:out|err) P "
-_MAYBE_PARTIAL = r'^\S+ std... P |", ?"stream"(?<!\\n","stream")'
 
 
 class Parts(NamedTuple):
@@ -34,7 +32,7 @@ class _Line(NamedTuple):
 
 
 def take_apart(block: str) -> Parts:
-    if not compiled(_ANY_ENVELOPE).search(block):
+    if not (_has_cri_parts(block) or compiled(_TEXT_KEY).search(block)):
         return Parts([_plain(block)], "".join)
     lines = [_open(line) for line in block.split("\n")]
     texts = _with_parts_joined(lines)
@@ -52,7 +50,7 @@ def take_apart(block: str) -> Parts:
 
 def end_of_whole_lines(block: str) -> int:
     """Where the first line starts whose last part is yet to come, or else the block's end."""
-    if not compiled(_MAYBE_PARTIAL).search(block):
+    if not (_has_cri_parts(block) or '"stream"' in block):
         return len(block)
     unfinished: dict[str | None, int] = {}
     start = cut = 0
@@ -65,6 +63,10 @@ def end_of_whole_lines(block: str) -> int:
             unfinished.pop(line.stream, None)
         start += len(raw) + 1
     return cut if unfinished else len(block)
+
+
+def _has_cri_parts(block: str) -> bool:
+    return " stdout P " in block or " stderr P " in block
 
 
 def _plain(text: str) -> str:

@@ -60,7 +60,9 @@ def _rewrite(value: Any, name: str, change: Callable[[str, str], str]) -> Any:
         return value.model_copy(update=_rewrite_fields(value, change))
     if isinstance(value, dict):
         return {
-            _rewrite(key, "", change): _rewrite(item, name if name == _VERSION else str(key), change)
+            _rewrite(key, "", change): _rewrite(
+                item, name if name == _VERSION else str(key), change
+            )
             for key, item in value.items()
         }
     if isinstance(value, list | tuple | set | frozenset):

@@ -12,7 +12,7 @@ Span = tuple[int, int, Kind]
 # One word, so that it is at home in a path, a URL, JSON and a shell command alike.
 PLACEHOLDER_PREFIX = "REDACTED"
 WORD_START = r"(?<![\w.-])"
-_WORTH_A_SCANNER = 1 << 19
+_WORTH_A_SCANNER = 1 << 17
 
 
 class Rule(NamedTuple):
