@@ -254,3 +254,19 @@ def test_the_same_words_in_another_phase_are_another_fault():
     loading = only_incident(start() + start_failure(BUG))
 
     assert loading.fingerprint != only_incident(start() + ready() + crash(BUG)).fingerprint
+
+
+@pytest.mark.parametrize(
+    "preamble",
+    [
+        traceback(
+            "ModuleNotFoundError: No module named 'fastcodec'", "_has_module", file="vllm/utils.py"
+        ),
+        traceback("OSError: no scratch disk", file="site/check.py"),
+        "fatal: not a git repository (or any of the parent directories): .git",
+    ],
+)
+def test_what_a_start_script_prints_first_is_no_failed_run(preamble):
+    diagnosis = diagnose_text(f"{preamble}\n{start()}{ready()}")
+
+    assert (len(diagnosis.runs), diagnosis.incidents) == (1, [])

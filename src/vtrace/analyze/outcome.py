@@ -6,6 +6,9 @@ from vtrace.model.phase import ACTIVITIES
 from vtrace.model.records import Finding, RunLog
 from vtrace.model.run import Outcome
 
+# More lines than this after a step are those of the script that called `LLM()`.
+_OWN_LINES = 50
+
 
 def outcome_of(log: RunLog, verdicts: list[Verdict]) -> Outcome:
     ending = next((verdict for verdict in verdicts if verdict.severity == "fatal"), None)
@@ -26,7 +29,8 @@ def unfinished_start(log: RunLog) -> Finding | None:
     if log.last_milestone is None or run.phase is None or run.phase == "serving":
         return None
     # `LLM()` prints nothing more once its engine is up.
-    if not log.is_vllm or (run.phase == "starting-api" and run.launch.style != "serve"):
+    went_on = run.phase == "starting-api" or run.end_line > log.last_milestone.number + _OWN_LINES
+    if not log.is_vllm or (went_on and run.launch.style != "serve"):
         return None
     values = {"activity": ACTIVITIES[run.phase]}
     last_time = (log.shutdown and log.shutdown.time) or run.ended

@@ -15,7 +15,6 @@ from vtrace.model.records import Entry, Event, Finding, RunLog, Statement
 Handling = Literal["uncaught", "request", "logged", "handled"]
 
 _REQUEST_FRAME = re.compile(r"[/\\](?:starlette|fastapi|uvicorn)[/\\]|serving\w*\.py")
-_TOP_FRAME = re.compile(r", in (?:<module>|_run_module_as_main|_bootstrap|<cell line: \d+>)$")
 _IGNORED_HEADING = re.compile(r"Exception ignored|Exception in thread|never retrieved")
 # Python raises these to steer itself; the exception raised while handling one says more.
 _STEERING = ("KeyError", "AttributeError", "StopIteration", "Empty", "Timeout", "CancelledError")
@@ -120,13 +119,7 @@ def _handling_of(library: Library, log: RunLog, event: Event) -> Handling | None
         event.phase == "serving" and any(_REQUEST_FRAME.search(frame) for frame in frames)
     ):
         return "request"
-    return "uncaught" if first.level is None and _reached_the_top(event) else "logged"
-
-
-def _reached_the_top(event: Event) -> bool:
-    """A traceback that starts in mid-stack was printed by the code that caught it."""
-    outermost = (statement.frames[0].text for statement in event.chain if statement.frames)
-    return event.kind == "native" or any(_TOP_FRAME.search(frame) for frame in outermost)
+    return "uncaught" if event.reached_the_top else "logged"
 
 
 def _roles_of_heading(library: Library, log: RunLog, event: Event) -> set[Role]:

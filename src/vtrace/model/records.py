@@ -8,6 +8,8 @@ from vtrace.model.machine import Gpu, Host
 from vtrace.model.phase import Phase
 from vtrace.model.run import Run
 
+_TOP_FRAMES = (", in <module>", ", in _run_module_as_main", ", in _bootstrap")
+
 
 @dataclass(slots=True)
 class Line:
@@ -72,6 +74,13 @@ class Event:
     last_line: int = 0
     last_time: str | None = None
     count_by_process: dict[str, int] = field(default_factory=dict)
+
+    @property
+    def reached_the_top(self) -> bool:
+        """A traceback that starts in mid-stack was printed by the code that caught it."""
+        outermost = (statement.frames[0].text for statement in self.chain if statement.frames)
+        escaped = self.kind == "native" or any(frame.endswith(_TOP_FRAMES) for frame in outermost)
+        return escaped and self.first.level is None
 
     def cite(self, line: int, end_line: int, text: str) -> Citation:
         return Citation(

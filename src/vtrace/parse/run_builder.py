@@ -1,6 +1,7 @@
 """Collects what the lines of one run say."""
 
 import re
+from dataclasses import dataclass
 
 from vtrace.model.clock import seconds_between
 from vtrace.model.phase import Phase, is_later
@@ -23,32 +24,43 @@ _AFTER_SIZING = ("capturing-graphs", "warming-up")
 _ONE_OF_SEVERAL = re.compile(r"ApiServer_\d+|EngineCore_(?:DP)?\d+|.*Actor.*|.*Worker.*")
 
 
+@dataclass
+class _Trouble:
+    """What a run has printed that may have ended it, from the weakest sign to the strongest."""
+
+    complaint: bool = False
+    exception: bool = False
+    # An exception that no vLLM process caught.
+    failure: bool = False
+    # One that ended the program itself.
+    exit: bool = False
+
+
 class RunBuilder:
     def __init__(self, run: Run) -> None:
         self.log = RunLog(run)
         self.traffic = TrafficReader(self.log)
         self.events = EventSet()
         self._starts: dict[Start, set[str | None]] = {}
-        self._has_failure = False
-        self._has_ended = False
+        self._seen = _Trouble()
 
     def is_over_at(self, start: Start, entry: Entry) -> bool:
         """Whether this sign of a start belongs to the next run."""
         if self.log.shutdown or self._is_serving:
             return True
         if not self._starts:
-            return self._has_failure or is_later(self.log.run.phase, "starting-engine")
+            return self._seen.failure or is_later(self.log.run.phase, "starting-engine")
         if start > max(self._starts):
-            return self._has_failure and max(self._starts) == Start.COMMAND
+            return self._seen.failure and max(self._starts) == Start.COMMAND
         if start == Start.COMMAND:
-            return self._has_failure
+            return self._seen.failure or self._seen.complaint
         if _ONE_OF_SEVERAL.fullmatch(entry.process or ""):
             return entry.process in self._starts.get(start, ())
         return True
 
     def is_over_before(self, event: Event) -> bool:
         """Whether this traceback belongs to the next run, which failed before its first line."""
-        has_ended = self._has_ended or self.log.shutdown is not None or self._is_serving
+        has_ended = self._seen.exit or self.log.shutdown is not None or self._is_serving
         return has_ended and fails_before_the_banner(event)
 
     def reach(self, milestone: Milestone, entry: Entry) -> None:
@@ -57,7 +69,7 @@ class RunBuilder:
             log.shutdown = log.shutdown or entry
             return
         # A progress bar is drawn once more as its process dies.
-        if milestone.bar and self._has_failure and "100%" not in entry.text:
+        if milestone.bar and self._seen.exception and "100%" not in entry.text:
             return
         if milestone.start:
             self._starts.setdefault(milestone.start, set()).add(entry.process)
@@ -92,11 +104,12 @@ class RunBuilder:
         if self.events.add(event):
             frames = (frame.text for statement in event.chain for frame in statement.frames)
             log.is_vllm |= any("/vllm/" in frame for frame in frames)
-            self._has_ended |= ends_the_program(event)
+            self._seen.failure |= log.is_vllm and event.reached_the_top
+            self._seen.complaint |= log.has_start and event.first.level in (None, "ERROR")
+            self._seen.exception |= event.kind != "line" and event.first.level in (None, "ERROR")
+            self._seen.exit |= ends_the_program(event)
             if event.phase != "serving":
                 event.phase = phase_from_frames(event) or event.phase
-        if event.first.level in (None, "CRITICAL") and event.chain:
-            self._has_failure |= event.kind != "line" or "error" in event.first.text
 
     def snapshot(self) -> RunLog:
         """The run as read so far."""

@@ -71,8 +71,10 @@ def _evidence(incident: Incident, width: int, verbose: bool) -> Iterator[Text]:
     cited = [cause, *(incident.evidence if verbose else incident.evidence[:_BRIEF_EVIDENCE])]
     digits = len(str(max(citation.line for citation in cited)))
     file = (cause.source, cause.member)
-    for citation in sorted(cited, key=lambda c: ((c.source, c.member) != file, c.line)):
+    cited.sort(key=lambda c: ((c.source, c.member) != file, c.source, c.member or "", c.line))
+    for citation in cited:
         if (citation.source, citation.member) != file:
+            file = (citation.source, citation.member)
             yield wrapped(citation.place, width, "  ", style="cyan")
         rows = None if verbose else 3 if citation is cause else 2
         yield from _quote(citation, digits, width, rows, "bold" if citation is cause else "")
