@@ -270,3 +270,9 @@ def test_what_a_start_script_prints_first_is_no_failed_run(preamble):
     diagnosis = diagnose_text(f"{preamble}\n{start()}{ready()}")
 
     assert (len(diagnosis.runs), diagnosis.incidents) == (1, [])
+
+
+def test_a_source_line_at_the_top_of_a_paste_is_no_error():
+    paste = '    raise ValueError("No available memory for the cache blocks.")\n' + BUG
+
+    assert only_incident(paste).cause.text == BUG

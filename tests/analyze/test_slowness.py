@@ -17,6 +17,7 @@ def serving(*rows, **arguments):
         ([(50.0, 300.0, 3, 9, 99.5)] * 4, "kv-cache-saturated"),
         ([(9000.0, 12.0, 3, 40, 20.0)] * 4, "prefill-bound"),
         ([(0.0, 9.0, 1, 5, 71.0)] * 4, "queue-blocked-by-cache"),
+        ([(0.0, 1.5, 2, 0, 1.0)] * 4, "decoding-crawls"),
         ([(0.0, 0.0, 1, 0, 5.0 * n) for n in range(1, 12)], "long-prefill"),
     ],
 )

@@ -15,6 +15,7 @@ from vtrace.model.records import Entry, Event, Finding, RunLog, Statement
 Handling = Literal["uncaught", "request", "logged", "handled"]
 
 _REQUEST_FRAME = re.compile(r"[/\\](?:starlette|fastapi|uvicorn)[/\\]|serving\w*\.py")
+_SOURCE_LINE = re.compile(r"\s*raise [\w.]+(?:\(|$)")
 _IGNORED_HEADING = re.compile(r"Exception ignored|Exception in thread|never retrieved")
 # Python raises these to steer itself; the exception raised while handling one says more.
 _STEERING = ("KeyError", "AttributeError", "StopIteration", "Empty", "Timeout", "CancelledError")
@@ -59,6 +60,9 @@ def read_run(library: Library, log: RunLog, findings: list[Finding]) -> list[Rea
 
 def _read_event(library: Library, log: RunLog, event: Event) -> Reading | None:
     if event.after_shutdown:
+        return None
+    # The source line of a frame whose first line was cut off can quote any message.
+    if event.kind == "line" and _SOURCE_LINE.match(event.first.text):
         return None
     if not event.chain:
         return _read_cut_traceback(library, log, event)

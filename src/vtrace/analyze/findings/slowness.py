@@ -12,13 +12,14 @@ _STALL_SECONDS = 60
 _FULL_PERCENT = 95
 _HALF_PERCENT = 50
 _PREFILL_RATIO = 50
+_CRAWL_RATE = 2.0
 
 
 def find(log: RunLog) -> list[Finding]:
     findings: dict[str, Finding] = {}
     for engine in dict.fromkeys(stats.engine for stats in log.stats):
         series = [stats for stats in log.stats if stats.engine == engine]
-        for finding in (*_queueing(log, series), *_silence(log, series)):
+        for finding in (*_queueing(log, series), *_silence(log, series), *_crawling(log, series)):
             findings.setdefault(finding.name, finding)
     return list(findings.values())
 
@@ -56,6 +57,22 @@ def _sequence_limit(log: RunLog, series: list[Stats]) -> int | None:
     plateau = [s for s in series if s.running == most and s.waiting and s.prompt_rate]
     has_room = all(stats.kv_percent < _HALF_PERCENT for stats in plateau)
     return most if len(plateau) >= _SUSTAINED and has_room else None
+
+
+def _crawling(log: RunLog, series: list[Stats]) -> Iterator[Finding]:
+    """Each request decodes at a pace that no GPU should have, with no prompt in its way."""
+
+    def crawls(stats: Stats) -> bool:
+        return not stats.prompt_rate and 0 < stats.generation_rate < _CRAWL_RATE * stats.running
+
+    spell = max((list(s) for slow, s in groupby(series, crawls) if slow), key=len, default=[])
+    if len(spell) >= _SUSTAINED and not _cache_leaps(spell) and log.run.platform != "cpu":
+        yield _finding(log, "decoding-crawls", spell)
+
+
+def _cache_leaps(spell: list[Stats]) -> bool:
+    """A long prefill beside them slows the other requests, and is counted only when it ends."""
+    return spell[-1].kv_percent - spell[0].kv_percent > len(spell)
 
 
 def _silence(log: RunLog, series: list[Stats]) -> Iterator[Finding]:
@@ -97,7 +114,7 @@ def _finding(log: RunLog, name: str, spell: list[Stats]) -> Finding:
         "kv_percent": f"{worst.kv_percent:g}",
         "kv_first_percent": f"{spell[0].kv_percent:g}",
         "prompt_rate": f"{shown.prompt_rate:,.0f}",
-        "generation_rate": f"{shown.generation_rate:,.0f}",
+        "generation_rate": f"{shown.generation_rate:,g}",
     }
     if preemptions := sum(stats.preemptions for stats in spell):
         values["preemptions"] = str(preemptions)
