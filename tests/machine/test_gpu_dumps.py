@@ -256,3 +256,22 @@ def test_machine_is_shown_in_the_terminal():
         "         pid 31877 · VLLM::EngineCore · 40.4 GiB",
     ]
     assert list(machine_lines(diagnose_text(FILLER), 100)) == []
+
+
+def test_series_goes_on_after_an_interruption_and_ignores_a_cut_row():
+    header = "timestamp, index, memory.used [MiB], memory.total [MiB], utilization.gpu [%]\n"
+    row = "2026/03/02 10:00:0{}.100, 0, 20100, 23034, {}\n".format
+    text = header + row(1, 40) + "restarted the monitor\n" + row(2, 80) + row(3, 0)[:31]
+
+    diagnosis = diagnose_text(text)
+
+    assert cards(diagnosis) == [(None, 20100, 23034)]
+    assert diagnosis.gpus[0].utilization.series == [40, 80]
+
+
+def test_spreadsheets_whole_numbers_and_row_of_units():
+    text = "index,memory.used,utilization.gpu\n,MiB,%\n0.0,20100.0,91.0\n"
+
+    (gpu,) = diagnose_text(text).gpus
+
+    assert (gpu.index, gpu.memory_used_mib, gpu.utilization_percent) == (0, 20100, 91)

@@ -105,3 +105,15 @@ def test_pieces_of_dumps_never_crash(pieces):
     text = "".join(dump[start : start + length] for dump, start, length in pieces)
 
     assert diagnose_text(text).inputs[0].status in ("read", "partial", "no-evidence")
+
+
+def test_servers_line_is_not_taken_for_the_kernels_by_its_stamp():
+    text = "[  412.771204] RuntimeError: No CUDA GPUs are available\n"
+
+    assert diagnose_text(text).incidents[0].signature == "no-gpu-visible"
+
+
+def test_keys_in_a_pods_description_are_noted_for_masking():
+    text = "Containers:\n  vllm:\n    Environment:\n      VLLM_API_KEY:  plum-orchard-4471\n"
+
+    assert diagnose_text(text).secrets == ["plum-orchard-4471"]

@@ -239,3 +239,16 @@ def test_analysis_leaves_its_inputs_as_they_are(case):
 
     assert first == second
     assert sources == before
+
+
+def test_nccls_own_log_is_tied_by_its_pid(diagnose):
+    log = read("illegal-access-with-xid.server.log").replace(
+        "torch.AcceleratorError: CUDA error: an illegal memory access was encountered",
+        "RuntimeError: NCCL error: unhandled system error (run with NCCL_DEBUG=INFO for details)",
+    )
+    debug = "gpu07:{}:902 [1] misc/shmutils.cc:72 NCCL WARN Error while creating shared memory segment /dev/shm/nccl-q8ZpTa\n"
+
+    own, others = (diagnose(log=log, debug=debug.format(pid)) for pid in (40211, 555))
+
+    assert [incident.signature for incident in own.incidents] == ["shm-too-small"]
+    assert len(others.incidents) == 2

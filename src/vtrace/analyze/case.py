@@ -14,7 +14,7 @@ from vtrace.analyze.root_cause import Verdict
 from vtrace.analyze.run import analyze_run
 from vtrace.analyze.run_states import host_pools, pcie_path, with_start_time
 from vtrace.analyze.sightings import join_sightings, read_sighting
-from vtrace.analyze.start import Start
+from vtrace.analyze.start import Start, pids_in_events
 from vtrace.library.library import Library
 from vtrace.model.diagnosis import Diagnosis, Input
 from vtrace.model.incident import Incident
@@ -60,10 +60,7 @@ def _starts_of(sources: list[ParsedSource], library: Library) -> list[Start]:
 
 def _analyze(log: RunLog, pids: set[int], library: Library) -> Start:
     log = replace(log, run=log.run.model_copy())
-    # Ray's prefix stands second, and names the node before the pid.
-    inner = ((event.first.pid or "").rpartition("/")[2] for event in log.events)
-    pids = pids | {int(pid) for pid in inner if pid.isdecimal() and len(pid) < 10}
-    return Start(log, analyze_run(log, library), pids)
+    return Start(log, analyze_run(log, library), pids | pids_in_events(log))
 
 
 def _join_machine(

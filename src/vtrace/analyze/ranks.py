@@ -69,6 +69,9 @@ def _distance(one: Start, other: Start) -> int | None:
         limit = _STARTS_APART if _are_nodes(one.log, other.log) else -1
     else:
         apart = seconds_between(one.last_time, other.last_time)
+        if apart is None and one.pids & other.pids:
+            # NCCL's own log files may have no times.
+            apart = _FAILURES_APART
         limit = _FAILURES_APART if _may_be_ranks(one, other) else -1
     return abs(apart) if apart is not None and abs(apart) <= limit else None
 
@@ -120,6 +123,7 @@ def _is_worker(start: Start) -> bool:
     return (
         bool(_ranks(log))
         or any("Worker" in process for process in _processes(log))
+        or any("NCCL WARN" in event.first.text for event in log.events)
         or (signature is not None and signature.category == "distributed")
         or (log.run.replica or "").startswith("task ")
         or re.search(r"(?i)(?:worker|rank|nccl)[^/]*$", log.run.member or log.run.source)

@@ -1,5 +1,6 @@
 """One start of vLLM while a case is being joined: its logs, its verdicts, and what backs them."""
 
+import re
 from dataclasses import dataclass, field
 
 from vtrace.analyze.root_cause import Verdict
@@ -53,6 +54,16 @@ def is_unfinished(verdict: Verdict) -> bool:
     root = verdict.root
     is_mute = root.event is None and root.role == "symptom" and root.phase != "serving"
     return is_mute and verdict.severity == "warning"
+
+
+def pids_in_events(log: RunLog) -> set[int]:
+    """Those that a line does not start with: in Ray's prefix, and in NCCL's `host:pid:thread`."""
+    found = (
+        re.search(r"(?:^|/)(\d{1,9})$", event.first.pid or "")
+        or re.search(r":(\d{1,9}):\d+ \[\d+\] .*NCCL", event.first.text[:300])
+        for event in log.events
+    )
+    return {int(pid[1]) for pid in found if pid}
 
 
 def name_of(log: RunLog) -> str:

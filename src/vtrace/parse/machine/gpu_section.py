@@ -3,6 +3,7 @@
 import re
 
 from vtrace.model.machine import Gpu, GpuProcess, Utilization
+from vtrace.model.parsed import Dump
 from vtrace.model.records import Line
 from vtrace.parse.machine.cards import compute_capability
 from vtrace.parse.machine.section import Section
@@ -66,7 +67,8 @@ class Series:
 
 
 class GpuSection(Section):
-    def begin(self) -> None:
+    def __init__(self, dump: Dump) -> None:
+        super().__init__(dump)
         self._series: dict[int, Series] = {}
 
     def gpu(self, index: int, line: Line) -> Gpu:
@@ -93,14 +95,15 @@ class GpuSection(Section):
             self.dump.lines.setdefault(("unreadable", index), line)
             return
         if fact == "name" and text != gpu.name:
-            gpu.name = text[:100]
-            gpu.compute_capability = gpu.compute_capability or compute_capability(gpu.name)
+            gpu.name = text[:100] or None
+            gpu.compute_capability = gpu.compute_capability or compute_capability(text[:100])
         elif fact == "bus_id":
             gpu.bus_id = bus_id(text)
         elif fact == "compute_capability" and re.fullmatch(r"\d\d?(?:[.,]\d)?", text):
             gpu.compute_capability = f"{float(text.replace(',', '.')):.1f}"
         elif fact == "utilization_percent":
-            self._sample(gpu, index, integer(text))
+            self.sample(index, integer(text), line)
+            self.end_series(index)
         elif fact in _NUMBERS:
             setattr(gpu, fact, integer(text))
         self.dump.lines[fact, index] = line
@@ -140,14 +143,19 @@ class GpuSection(Section):
                 gpu.utilization = series.summary()
                 gpu.utilization_percent = gpu.utilization.mean_percent
 
-    def _sample(self, gpu: Gpu, index: int, percent: int | None) -> None:
+    def sample(self, index: int, percent: int | None, line: Line) -> None:
+        gpu = self.gpu(index, line)
         if percent is None or percent > 100 or gpu.index is None:
             return
         gpu.utilization_percent = percent
         if index not in self._series:
             self._series[index] = Series(self.dump.time)
         self._series[index].add(percent)
-        self._series[index].ended = self.dump.time
+        self.dump.lines["utilization_percent", index] = line
+
+    def end_series(self, index: int) -> None:
+        if index in self._series:
+            self._series[index].ended = self.dump.time
 
 
 def field_name(text: str) -> str:

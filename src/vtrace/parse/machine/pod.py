@@ -77,7 +77,7 @@ class Pod(Section):
         elif indent <= self._margin:
             self._top.lines.setdefault(key, line)
             return key == "Reason"
-        elif not (indent or re.match(r"[A-Z][\w ]{1,20}:(?:\s\s|$)", words)):
+        elif not (indent or re.match(r"[A-Z][a-z][\w ]{1,20}:(?:\s\s|$)", words)):
             return False
         elif self._heading == "Containers":
             self._take_container_line(key, indent - self._margin, line)

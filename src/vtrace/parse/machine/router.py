@@ -1,6 +1,7 @@
 """Finds the tools' output among an input's lines, wherever it was pasted."""
 
 import re
+from collections import deque
 from functools import cache
 
 from vtrace.model.parsed import Dump
@@ -23,7 +24,10 @@ _SECTIONS: tuple[type[Section], ...] = (
 LITERALS = tuple({*kernel.LITERALS, *(word for kind in _SECTIONS for word in kind.LITERALS)})
 # Nearly every line of a log is told from a dump's by how it starts.
 LOG_STARTS = ("(", "INFO", "ERROR ", "WARNING ", "DEBUG ", '  File "', "[rank", "Traceback ")
+# A console or a wrapper script may stamp a server's lines as the kernel stamps its own.
+_PYTHON_OUTPUT = r'pid=\d+\) |\.py(?::\d+\]|", line )|Traceback \(|INFO:  |\w(?:Error|Exception): '
 _BEFORE = 600
+_LINES_BEFORE = 4
 _OPENING_REACH = 20_000
 
 
@@ -38,8 +42,9 @@ class MachineParser:
         self.section: Section | None = None
         self._source, self._member = source, member
         self._dumps: dict[str, Dump] = {}
+        self._sections: dict[type[Section], Section] = {}
         self._kernel: kernel.KernelLog | None = None
-        self._before = ""
+        self._before: deque[str] = deque(maxlen=_LINES_BEFORE)
 
     @property
     def dumps(self) -> list[Dump]:
@@ -51,12 +56,13 @@ class MachineParser:
         if not words:
             return self.section is not None
         is_taken = self._route(line, words)
-        self._before = f"{self._before[-_BEFORE:]}\n{line.text[:_BEFORE]}"
+        self._before.append(line.text[:_BEFORE])
         return is_taken
 
     def skip(self, block: bytes) -> None:
         """A table's date and a pod's name come just before the line that the scan finds."""
-        self._before = block[-_BEFORE:].decode(errors="replace")
+        self._before.clear()
+        self._before.append(block[-_BEFORE:].decode(errors="replace"))
 
     def close(self) -> None:
         if self.section:
@@ -70,7 +76,7 @@ class MachineParser:
             self.close()
         opened = _openers().match(words, 0, _OPENING_REACH)
         name = opened.lastgroup if opened else None
-        if name == "kernel" and opened and words.startswith(LOG_STARTS, opened.end()):
+        if name == "kernel" and re.search(_PYTHON_OUTPUT, words[:_BEFORE]):
             return False
         if name == "kernel" or kernel.is_kernel_message(words):
             self._kernel = self._kernel or kernel.KernelLog(self._dump_of(kernel.KIND))
@@ -79,7 +85,11 @@ class MachineParser:
         if name is None:
             return False
         kind = _SECTIONS[int(name[1:])]
-        self.section = kind(self._dump_of(kind.KIND), self._before)
+        if kind not in self._sections:
+            self._sections[kind] = kind(self._dump_of(kind.KIND))
+        self.section = self._sections[kind]
+        self.section.before = "\n".join(self._before)
+        self.section.begin()
         return self.section.take(line) and not self.section.shares_line
 
     def _dump_of(self, kind: str) -> Dump:

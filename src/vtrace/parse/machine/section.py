@@ -8,23 +8,22 @@ _MAX_SECRETS = 200
 
 
 class Section:
-    """Reads one stretch of a tool's output into a dump. Blank lines never reach it."""
+    """Reads each stretch of one tool's output into a dump. Blank lines never reach it."""
 
     KIND: ClassVar[str]
     # A pattern for its first line, and the literals by which the scan finds that line.
     OPENS: ClassVar[str]
     LITERALS: ClassVar[tuple[str, ...]]
 
-    def __init__(self, dump: Dump, before: str) -> None:
-        """`before` is the end of the text that precedes the section."""
+    def __init__(self, dump: Dump) -> None:
         self.dump = dump
-        self.before = before
+        # The end of the text that precedes the stretch.
+        self.before = ""
         # Whether the line just taken may also hold an error for the log's parser.
         self.shares_line = False
-        self.begin()
 
     def begin(self) -> None:
-        """Set up, before the first line."""
+        """Set up, before a stretch's first line."""
 
     def take(self, line: Line) -> bool:
         """False at the first line that is not the section's."""

@@ -16,7 +16,6 @@ class Dmon(GpuSection):
     LITERALS = ("# gpu ", "  gpu    ")
 
     def begin(self) -> None:
-        super().begin()
         self._columns: list[str] = []
 
     def take(self, line: Line) -> bool:
@@ -64,7 +63,6 @@ class Topology(GpuSection):
     LITERALS = ("CPU Affinity",)
 
     def begin(self) -> None:
-        super().begin()
         self._peers: list[int] = []
 
     def take(self, line: Line) -> bool:

@@ -4,6 +4,7 @@ import csv
 import re
 
 from vtrace.model.machine import GpuProcess
+from vtrace.model.parsed import Dump
 from vtrace.model.records import Line
 from vtrace.parse.machine.csv_columns import CARD_NAME, TIMESTAMP, infer_columns
 from vtrace.parse.machine.gpu_section import MAX_GPUS, GpuSection, field_name
@@ -30,9 +31,9 @@ _FACTS = {
     "memory_total": "memory_total_mib",
     "memory_used": "memory_used_mib",
     "compute_cap": "compute_capability",
-    "utilization_gpu": "utilization_percent",
     "temperature_gpu": "temperature_c",
 }
+_HEALTH_FIELDS = ("ecc", "clocks_e", "clocks_t", "remap", "retired", "gpu_rec", "reset")
 _IDENTIFIERS = ("uuid", "gpu_uuid", "pci_bus_id", "gpu_bus_id")
 _COMMAND = r"nvidia-smi .*--query-(?:gpu|compute-apps)[= ]['\"]?([\w.,]+)"
 _NAMED = "|".join(map(re.escape, (*_FIELDS, "used_memory", "driver_version", "compute_cap")))
@@ -52,13 +53,16 @@ class Csv(GpuSection):
     OPENS = rf"{_HEADER}|{_BARE_ROW}"
     LITERALS = (*_FIELDS, "used_memory [", " MiB, ")
 
-    def begin(self) -> None:
-        super().begin()
-        self._delimiter = ""
-        self._width = 0
+    def __init__(self, dump: Dump) -> None:
+        super().__init__(dump)
         self._columns: list[str] = []
         self._waiting: list[tuple[list[str], Line]] = []
         self._indexes: dict[str, int] = {}
+        self._latest: dict[int, tuple[dict[str, str], Line]] = {}
+
+    def begin(self) -> None:
+        self._delimiter = ""
+        self._width = 0
         self._position = 0
         self._last: float | None = None
 
@@ -73,7 +77,14 @@ class Csv(GpuSection):
             if re.match(_HEADER, text):
                 self._columns = list(map(field_name, cells))
                 return True
-            self._columns = self._columns_of_command()
+            # Rows go on after an interruption; a shorter one was cut as it was being written.
+            self._columns = self._columns_of_command() or self._columns
+            self._width = len(self._columns) or self._width
+            if len(cells) != self._width:
+                self.dump.note(
+                    "a row of nvidia-smi's CSV does not fit its columns, and was skipped"
+                )
+                return True
         if len(cells) != self._width or not re.match(r"[\w\[]|$", cells[0]):
             return False
         if re.match(r"(?:DEBUG|INFO|WARNING|ERROR)\b|\w+Error", cells[0]):
@@ -88,6 +99,7 @@ class Csv(GpuSection):
     def close(self) -> None:
         if self._waiting:
             self._infer()
+        self._take_latest()
         super().close()
 
     def _split(self, text: str) -> list[str]:
@@ -116,6 +128,9 @@ class Csv(GpuSection):
         self._waiting.clear()
 
     def _take_row(self, cells: list[str], line: Line) -> bool:
+        if not all(cells) and not any(map(str.isdecimal, "".join(cells))):
+            # A spreadsheet's row of units.
+            return True
         if cells[0][:1].isalpha() and field_name(cells[0]) == self._columns[0]:
             self._position = 0
             return list(map(field_name, cells)) == self._columns
@@ -123,23 +138,36 @@ class Csv(GpuSection):
         index = self._index_of(row)
         if index is None:
             return False
-        self.dump.time = time_in(row.get("timestamp", ""))
         if "pid" in row:
             self._take_process(index, row, line)
-        else:
-            self.gpu(index, line).uncorrectable_ecc_errors = None
+        elif index not in self.dump.gpus:
+            self.dump.time = time_in(row.get("timestamp", ""))
+        self.sample(index, integer(row.get("utilization_gpu", "")), line)
+        self.gpu(index, line).uncorrectable_ecc_errors = None
         for name, text in row.items():
-            if name in _FACTS and not (name == "name" and "pid" in row):
-                self.set(index, _FACTS[name], text, line)
-            elif name == "driver_version":
-                self.set_versions(text, None, line)
-            elif name.startswith(("ecc", "clocks", "remap", "retired", "gpu_rec", "reset")):
+            if name.startswith(_HEALTH_FIELDS):
                 self.set_health(index, name, text, line)
+        if index in self.dump.gpus:
+            self._latest[index] = row, line
         return True
+
+    def _take_latest(self) -> None:
+        """Only each GPU's last row is read in full, as a series may have a million."""
+        for index, (row, line) in self._latest.items():
+            if index not in self.dump.gpus:
+                continue
+            self.dump.time = time_in(row.get("timestamp", ""))
+            self.end_series(index)
+            self.set_versions(row.get("driver_version"), None, line)
+            for name in row.keys() & _FACTS.keys() - ({"name"} if "pid" in row else set()):
+                self.set(index, _FACTS[name], row[name], line)
+        self._latest.clear()
 
     def _index_of(self, row: dict[str, str]) -> int | None:
         if "index" in row:
-            return int(row["index"]) if re.fullmatch(r"\d{1,3}", row["index"]) else None
+            return (
+                integer(row["index"]) if re.fullmatch(r"\d{1,3}(?:[.,]0+)?", row["index"]) else None
+            )
         if identifier := " ".join(row[name] for name in _IDENTIFIERS if name in row):
             if len(self._indexes) >= MAX_GPUS:
                 return self._indexes.get(identifier)

@@ -23,7 +23,6 @@ _FACTS = {
 
 class _Tree(GpuSection):
     def begin(self) -> None:
-        super().begin()
         self._index: int | None = None
         self._indexes: dict[str | None, int] = {}
 

@@ -28,7 +28,6 @@ class Table(GpuSection):
     LITERALS = ("NVIDIA-SMI ", "Persistence-M", "| Processes: ")
 
     def begin(self) -> None:
-        super().begin()
         self._index: int | None = None
         if dates := re.findall(_DATE, self.before):
             self.dump.time = time_in(dates[-1])

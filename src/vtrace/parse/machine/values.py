@@ -21,6 +21,9 @@ _NUMBER = (
 
 def number(text: str) -> float | None:
     """The number that the text starts with. A separator before three digits groups thousands."""
+    whole = text.partition(" %")[0]
+    if whole.isdecimal() and len(whole) < 20:
+        return float(whole)
     found = re.match(_NUMBER, text)
     if found is None:
         return None
