@@ -1,4 +1,6 @@
 import json
+import random
+from itertools import islice
 
 import pytest
 
@@ -104,6 +106,19 @@ def test_interleaved_replicas_stay_apart(name):
     assert (running.outcome, running.traffic.statuses) == ("running", {"200": 500})
     assert "1" in crashed.replica and "2" in running.replica
     assert (diagnosis.incidents[0].cause.text, diagnosis.incidents[0].runs) == (CAUSE, [0])
+    assert diagnosis == diagnose_lines(lines, plain=True)
+
+
+@pytest.mark.parametrize("name", LABELLED)
+def test_long_interleaved_replicas_are_scanned_as_they_are_read_plainly(name):
+    wrap, dice = LABELLED[name], random.Random(0)
+    logs = [[*START, *traffic(900), *crash()], [*START, *[ANSWERED] * 2500], crashed_log(1500)]
+    turns = [iter(wrap(lines, f"vllm-{number}")) for number, lines in enumerate(logs)]
+    lines = [line for _ in range(6000) for line in islice(dice.choice(turns), dice.randrange(4))]
+
+    diagnosis = diagnose_lines(lines)
+
+    assert sorted(run.traffic.statuses.get("400", 0) for run in diagnosis.runs) == [0, 90, 150]
     assert diagnosis == diagnose_lines(lines, plain=True)
 
 

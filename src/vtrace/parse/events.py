@@ -50,9 +50,7 @@ class EventSet:
 
 
 def _identity(event: Event) -> tuple[object, ...]:
-    messages = tuple(
-        stable_words(" ".join(text for _, text in statement.lines[:2])) for statement in event.chain
-    )
+    messages = [stable_words(text) for each in event.chain for _, text in each.lines[:2]]
     return (
         event.kind,
         event.first.level,
@@ -60,5 +58,5 @@ def _identity(event: Event) -> tuple[object, ...]:
         event.phase == "serving",
         event.after_shutdown,
         stable_words(event.heading),
-        messages,
+        *messages,
     )

@@ -131,7 +131,7 @@ class LogParser:
         text = entry.text
         is_bar = "%" in text and _BAR.search(text, 0, 200)
         in_record = not is_bar and self._records.take(entry)
-        if not text or (in_record and text[0] == " "):
+        if not text or (in_record and (text[0] == " " or text == tracebacks.PLAIN_HEADER)):
             return
         for literal in _fact_literals().found_in(text):
             self._read_fact(literal, entry)

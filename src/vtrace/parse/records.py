@@ -33,15 +33,17 @@ class Records:
         # A logger repeats its header on each line of a record; a raw traceback has none.
         stream = (entry.pid, entry.logger)
         record = self._open.get(stream)
+        opens = None
         if record is not None and _has_ended(record, entry.number):
             self._close(stream)
         elif record is not None:
             interrupts = entry.level is not None and entry.logger is None
             if not interrupts and record.take(entry):
                 return True
-            if opens_record(entry.text) or (record.is_complete and not record.set_aside(entry)):
+            opens = opens_record(entry.text)
+            if opens or (record.is_complete and not record.set_aside(entry)):
                 self._close(stream)
-        if not opens_record(entry.text):
+        if not (opens_record(entry.text) if opens is None else opens):
             self._note_heading(entry)
             return False
         if len(self._open) >= _MAX_OPEN:

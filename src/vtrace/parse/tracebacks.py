@@ -28,7 +28,8 @@ LITERALS = (
     "*** SIG",
 )
 
-_HEADER = re.compile(r"(?:Exception Group )?Traceback \(most recent call last\):?$")
+PLAIN_HEADER = "Traceback (most recent call last):"
+_HEADER = re.compile(r"Traceback \(most recent call last\):?$")
 _FRAME = re.compile(r'File ["“][^"”]*["”], line \d+')
 _NATIVE_FRAME = re.compile(r"frame #\d+: |@ +0x[0-9a-f]+ |PC: @ ")
 _EXCEPTION = re.compile(
@@ -57,6 +58,8 @@ _DUMP_HEADINGS = ("Current thread ", "Thread 0x", "Stack (most recent", "Extensi
 
 
 def opens_record(text: str) -> bool:
+    if text == PLAIN_HEADER:
+        return True
     text = text.strip()
     if exception := _EXCEPTION.match(text):
         return exception[1] != "Error" and (": " in text or "." in text or text != "Exception")
@@ -92,6 +95,9 @@ class Record:
     def take(self, entry: Entry) -> bool:
         """Add the process's next line. False if it belongs to something else."""
         text = entry.text
+        if text == PLAIN_HEADER and self._state == "new":
+            self._state = "frames"
+            return True
         is_cut_group = self._state == "new" and text.lstrip().startswith("| ")
         if self._in_group or is_cut_group or "Exception Group Traceback" in text:
             self._in_group = True

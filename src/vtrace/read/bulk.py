@@ -9,7 +9,7 @@ from vtrace.read.lines import without_colours
 TRACEBACK_ENDS = (b"Traceback (most recent call last):", b"Traceback (most recent call last):\r")
 # The first group is whatever stands in front of the traceback's heading.
 _INDENTED = re.compile(
-    rb"([^\n\r]{0,300}?)Traceback \(most recent call last\):\r?\n((?:\1  [^\n]{1,2000}\n){1,300})"
+    rb"([^\n\r]{0,300})Traceback \(most recent call last\):\r?\n((?:\1  [^\n]{1,2000}\n){1,300})"
 )
 # Signs of another process, a progress bar or a nested traceback among the frames.
 _INTRUSIONS = ("pid=", "\r", "%|", "% C", "Traceback", "[re")
@@ -36,6 +36,7 @@ def lines_below(block: bytes, heading_start: int) -> tuple[tuple[str, ...], int]
     prefix, lines = found.groups()
     body = (b"\n" + lines).replace(b"\n" + prefix, b"\n").replace(b"\r\n", b"\n")[1:-1]
     text = without_colours(body.decode(errors="replace"))
-    if any(sign in text for sign in _INTRUSIONS):
-        return None
+    for sign in _INTRUSIONS:
+        if sign in text:
+            return None
     return tuple(text.split("\n")), found.end()

@@ -32,7 +32,9 @@ _NUMBERED_SERVICE = re.compile(r"[-_.]\d+$")
 _COLOURS = rb"(?:\x1b\[[0-9;]*m)*"
 _PLAIN = Envelope()
 _JOURNAL = Envelope(
-    labels=rb"\n()[^\n]{0,24}?(?:\d\d:\d\d:\d\d[^ ]*(?: [A-Z]{3,4})?|\d\]) ([\w.-]+ [\w.@/-]+)[\[:]"
+    # These belong to the replica of the line above, whatever their own label.
+    stops=(rb" kernel: ", rb" systemd\["),
+    labels=rb"\n()[^\n]{0,24}?(?:\d\d:\d\d:\d\d[^ ]*(?: [A-Z]{3,4})?|\d\]) ([\w.-]+ [\w.@/-]+)[\[:]",
 )
 _LOGCLI = Envelope(labels=rb"\n()[^ \n]+ (\{[^}\n]*\})")
 _KUBECTL = Envelope(labels=rb"\n()\[(pod/[^\]\n]+)\]")

@@ -33,7 +33,7 @@ _DOCKER = Envelope(
 )
 _JOURNAL = Envelope(
     # A message with colours in it is an array of bytes, in which no literal can be seen.
-    stops=(rb'"MESSAGE" ?: ?\[', rb'"kernel"'),
+    stops=(rb'"MESSAGE" ?: ?\[', rb'"kernel"', rb'"systemd"'),
     labels=_values_of(_JOURNAL_KEYS),
 )
 _SHIPPED = Envelope(labels=_values_of(_LABEL_KEYS))

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Iterable, Iterator
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -14,6 +14,7 @@ _KEY_BYTES = 8
 # Compiling one literal takes as long as looking up this many bytes of text.
 _BYTES_PER_COMPILED_LITERAL = 400
 _BYTES_PER_CALL = 300
+_MAX_REMEMBERED_LENGTH = 1000
 _FALSE_HITS_BEFORE_RETUNING = 200_000
 
 
@@ -25,16 +26,20 @@ class LiteralSet:
         self._encoded = [literal.encode() for literal in self.literals]
         self._lookups_left = len(self.literals) * _BYTES_PER_COMPILED_LITERAL
         self._sieve: Sieve | None = None
+        self._find_again = lru_cache(maxsize=512)(self._find)
 
     def found_in(self, text: str) -> list[str]:
         """The literals that the text holds, each once, in the order in which they end."""
+        return [*(self._find if len(text) > _MAX_REMEMBERED_LENGTH else self._find_again)(text)]
+
+    def _find(self, text: str) -> tuple[str, ...]:
         data = text.encode(errors="replace")
         if self._is_worth_compiling(data):
             hits: list[tuple[int, int]] = []
             self._database.scan(data, lambda index, _start, end, *_: hits.append((end, index)))
         else:
             hits = list(self._look_up(data))
-        return list({self.literals[index]: None for _, index in sorted(hits)}) if hits else []
+        return tuple({self.literals[index]: None for _, index in sorted(hits)}) if hits else ()
 
     def ends_in(self, data: bytes) -> list[int]:
         """The offset just past each hit, ascending."""

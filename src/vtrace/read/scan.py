@@ -14,10 +14,12 @@ from vtrace.read.lines import Unwrapper
 from vtrace.read.literals import LiteralSet
 from vtrace.read.prompts import is_in_prompt, without_prompt
 from vtrace.read.repeats import Repeats
-from vtrace.read.stops import stops_in
+from vtrace.read.stops import Stops
 
 # Short pastes and tables may hold no literal at all, and the envelope must be learnt.
 OPENING_LINES = 60
+# A record that has had no line for this long has ended.
+_RECORD_REACH = 400
 _ESCAPED = re.compile(r'["\\<>&]|[^ -~]')
 _GO_ESCAPES = str.maketrans({"<": r"\u003c", ">": r"\u003e", "&": r"\u0026"})
 # CRI's mark of a split line, across which a literal may be cut.
@@ -67,6 +69,7 @@ class Scanner:
         self._cutter = BlockCutter()
         self._unwrapper = Unwrapper()
         self._repeats = Repeats()
+        self._last_wanted = -_RECORD_REACH
 
     @property
     def notes(self) -> list[str]:
@@ -101,27 +104,52 @@ class Scanner:
     def _scan(self, block: bytes) -> None:
         sink, unwrapper = self._sink, self._unwrapper
         hits: list[int] | None = None
-        stops, envelopes_known = [len(block)], 0
+        stops, envelopes_known = Stops(block, ()), 0
         position = 0
         while position < len(block):
-            if (
-                not (sink.wants_next_line or unwrapper.split_lines)
-                and self._literals
-                and self.next_number > OPENING_LINES
-            ):
+            if sink.wants_next_line or unwrapper.split_lines:
+                self._last_wanted = self.next_number
+            elif self._literals and self.next_number > OPENING_LINES:
                 if hits is None:
                     hits = self._literals.ends_in(block)
                 if len(unwrapper.envelopes) > envelopes_known:
                     envelopes_known = len(unwrapper.envelopes)
-                    stops = stops_in(block, unwrapper.envelopes)
-                stop = stops[bisect_left(stops, position)]
-                start = self._next_to_decode(block, position, stop, hits)
-                if start > position:
-                    self._skip(block, position, start)
-                    position = start
-                    if position == len(block):
-                        return
+                    stops = Stops(block, unwrapper.envelopes)
+                position = self._pass_over(block, position, hits, stops)
+                if position == len(block):
+                    return
             position = self._decode(block, position)
+
+    def _pass_over(self, block: bytes, start: int, hits: list[int], stops: Stops) -> int:
+        """Skip as far as may be, and return the offset of the next line to decode."""
+        forced = stops.forced[bisect_left(stops.forced, start)]
+        first_turn = bisect_left(stops.turns, start)
+        turn = stops.turns[first_turn]
+        end = self._next_to_decode(block, start, min(forced, turn), hits)
+        if end > start:
+            self._skip(block, start, end)
+        if end < turn or end == forced:
+            return end
+        self._repeats.known.clear()
+        # The sink speaks only for the latest replica, and another may have a record open.
+        if self.next_number - self._last_wanted <= _RECORD_REACH:
+            return end
+        end = self._next_to_decode(block, turn, forced, hits)
+        turns = stops.turns[first_turn : bisect_left(stops.turns, end)]
+        if not turns:
+            return turn
+        self._skip_each(stops.by_replica([*turns, end]))
+        return end
+
+    def _skip_each(self, replicas: Iterable[tuple[int, bytes]]) -> None:
+        first_number = self.next_number
+        for lines_before, lines in replicas:
+            self.next_number = first_number + lines_before
+            # Feeding a replica's first line turns the sink to it.
+            rest = self._decode(lines, 0)
+            self._repeats.known.clear()
+            if rest < len(lines):
+                self._skip(lines, rest, len(lines))
 
     def _next_to_decode(self, block: bytes, position: int, stop: int, hits: list[int]) -> int:
         index, last = bisect_right(hits, position), bisect_right(hits, stop)

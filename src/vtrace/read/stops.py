@@ -1,8 +1,9 @@
-"""Finds the lines that their envelope forbids the scan to pass over."""
+"""Finds where an envelope forbids the scan to pass over lines, or changes the replica."""
 
 import re
 from collections.abc import Iterable, Iterator
 from functools import cache
+from itertools import pairwise
 from typing import TYPE_CHECKING
 
 from vtrace.read.blocks import count_lines
@@ -12,15 +13,40 @@ if TYPE_CHECKING:
     import hyperscan
 
 
-def stops_in(block: bytes, envelopes: Iterable[Envelope]) -> list[int]:
-    """Where each such line starts, ascending, and last the block's end."""
-    offsets: list[int] = []
-    for envelope in envelopes:
-        if envelope.stops:
-            _database_of(envelope).scan(block, lambda _id, _start, end, *_: offsets.append(end - 1))
-        if envelope.labels:
-            offsets.extend(_label_changes(block, re.compile(envelope.labels)))
-    return [*sorted({block.rfind(b"\n", 0, offset) + 1 for offset in offsets}), len(block)]
+class Stops:
+    """Offsets of line starts in one block, ascending. Each list ends with the block's end."""
+
+    def __init__(self, block: bytes, envelopes: Iterable[Envelope]) -> None:
+        self._block = block
+        marks: list[int] = []
+        labels: list[tuple[int, object, bytes]] = []
+        for envelope in envelopes:
+            if envelope.stops:
+                _database_of(envelope).scan(block, lambda _id, _start, end, *_: marks.append(end))
+            if envelope.labels:
+                labels += _labels_in(block, envelope.labels)
+        self.forced = [*sorted({block.rfind(b"\n", 0, end - 1) + 1 for end in marks}), len(block)]
+        self._label_at: dict[int, object] = {}
+        latest: dict[object, bytes] = {}
+        for offset, name, value in sorted(labels, key=lambda label: label[0]):
+            latest[name] = value
+            self._label_at[block.rfind(b"\n", 0, offset) + 1] = frozenset(latest.items())
+        self.turns = [*self._label_at, len(block)]
+
+    def by_replica(self, edges: list[int]) -> Iterator[tuple[int, bytes]]:
+        """Each replica's lines between turns, after how many lines they begin.
+
+        The lines of the others are left in as blank ones, so that the numbering holds.
+        """
+        found: dict[object, tuple[int, int, list[bytes]]] = {}
+        passed = 0
+        for start, end in pairwise(edges):
+            label, lines = self._label_at[start], self._block[start:end]
+            first, reached, parts = found.pop(label, (passed, passed, []))
+            parts += b"\n" * (passed - reached), lines
+            passed += lines.count(b"\n")
+            found[label] = first, passed, parts
+        return ((first, b"".join(parts)) for first, _, parts in found.values())
 
 
 @cache
@@ -32,16 +58,15 @@ def _database_of(envelope: Envelope) -> "hyperscan.Database":
     return database
 
 
-def _label_changes(block: bytes, pattern: re.Pattern[bytes]) -> Iterator[int]:
+def _labels_in(block: bytes, pattern: bytes) -> Iterator[tuple[int, object, bytes]]:
+    """Each label that differs from the last of its name."""
     # With a line feed in front, a match that starts at one has the offset of its own line.
     lines = b"\n" + block
-    first = pattern.search(lines)
-    if first and first[0].startswith(b"\n") and lines.count(first[0]) == count_lines(block):
-        yield first.start()
-        return
     latest: dict[bytes, bytes] = {}
-    for found in pattern.finditer(lines):
+    for found in re.finditer(pattern, lines):
         name, value = found.groups()
         if latest.get(name) != value:
+            yield found.start(), (pattern, name), value
+            if not latest and not name and lines.count(found[0]) == count_lines(block):
+                return
             latest[name] = value
-            yield found.start()
