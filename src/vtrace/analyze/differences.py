@@ -18,10 +18,13 @@ _MODEL_FLAGS = ("--model", "--model-tag")
 _INCIDENTAL = re.compile(
     r"--(?:host|port|uds|api-key|served-model-name|uvicorn-log-level|max-log-len|log-error-stack"
     r"|(?:enable|disable)-(?:log-\w+|uvicorn-access-log))"
+    # A container gets a new name at every start.
+    r"|host_name"
 )
 _INPUTS: tuple[Section, ...] = ("model", "settings", "versions", "hardware")
 # A machine's make, as against readings that move from one minute to the next.
 _FIXED_GPU_FACTS = {"name", "memory_total_mib", "compute_capability"}
+_COMES_WITH_THE_GPU = ("gpu_memory_total_mib", "gpu_compute_capability")
 _READINGS = ("used", "free", "available")
 
 
@@ -44,6 +47,9 @@ def compare(old: Side, new: Side, incident: Incident | None = None) -> Compariso
     others = [d for d in stated if d.section != "settings" or d.name not in named]
     differences = sorted([*chosen, *others], key=lambda d: SECTIONS.index(d.section))
     inputs = [d for d in differences if d.section in _INPUTS and _may_matter(d, incident)]
+    if any(d.name == "gpu_name" for d in inputs):
+        # Another GPU is one change, with all that comes with it.
+        inputs = [d for d in inputs if d.name not in _COMES_WITH_THE_GPU]
     certain = knows_every_flag(old.run) and knows_every_flag(new.run)
     # A default that moved with a flag or a version is no second change.
     suspects = [

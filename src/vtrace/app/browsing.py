@@ -1,10 +1,13 @@
 """What the history's commands and the TUI ask of the store."""
 
+import os
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
 from vtrace.model.diagnosis import Diagnosis
+from vtrace.model.errors import StoreError
 from vtrace.model.history import Excerpt, Occurrence, RunEntry
 from vtrace.model.incident import Incident
 from vtrace.redact import mask_secrets
@@ -16,6 +19,8 @@ from vtrace.store.ids import incident_row, is_run_id, run_row
 from vtrace.store.listing import Query
 from vtrace.store.origins import as_text
 from vtrace.store.recalling import excerpt_of, occurrences_of, recall_incident
+
+_RUNS_OFFERED = 100
 
 
 @dataclass(frozen=True)
@@ -46,14 +51,44 @@ def find_run(run_id: str, db: Path | None) -> RunEntry:
         return listing.run_entry(store, run_row(store, run_id))
 
 
+def runs_to_compare(found: Dossier | None, db: Path | None) -> tuple[list[RunEntry], int, int]:
+    """The latest runs, and the positions of the pair that says most about this incident."""
+    runs = find_runs(Query(limit=_RUNS_OFFERED), db)
+    if len(runs) < 2:
+        raise StoreError("fewer than two runs are stored, so there is nothing to compare")
+    pair = _telling_pair(found, db) if found and found.diagnosis.runs else []
+    known = {entry.run.id for entry in runs}
+    runs += [find_run(name, db) for name in pair if name not in known]
+    runs.sort(key=lambda entry: entry.time, reverse=True)
+    ids = [entry.run.id for entry in runs]
+    pinned = ids.index(pair[0]) if pair else 0
+    neighbour = pinned + 1 if pinned + 1 < len(runs) else pinned - 1
+    return runs, pinned, ids.index(pair[1]) if len(pair) > 1 else neighbour
+
+
+def _telling_pair(found: Dossier, db: Path | None) -> list[str]:
+    """Its run; then the one that got past it, or else the last good one, or the one before."""
+    run_id = found.diagnosis.runs[0].id or ""
+    history = found.incident.history
+    earlier = (history and history.since_last_good) or find_run(run_id, db).since_previous
+    other = found.occurrences[0].passed_by or (earlier and earlier.old)
+    return [run_id, other] if other else [run_id]
+
+
 def dossier(incident_id: str, db: Path | None, *, occurrences: int) -> Dossier:
     with open_store(db) as store:
         row = incident_row(store, incident_id)
-        return Dossier(
+        found = Dossier(
             recall_incident(store, row),
             excerpt_of(store, row),
             occurrences_of(store, row, occurrences),
         )
+    # The working folder may have been deleted.
+    with suppress(OSError):
+        here = f"{Path.cwd()}{os.sep}" if Path.cwd().name else ""
+        for occurrence in found.occurrences:
+            occurrence.place = occurrence.place.removeprefix(here)
+    return found
 
 
 def resolve(incident_id: str, note: str | None, db: Path | None) -> None:

@@ -1,18 +1,24 @@
 """The lines around a cause, kept for when the log has gone."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from vtrace.model.evidence import Citation
 from vtrace.model.incident import Incident
 from vtrace.read.encoding import Transcoder
-from vtrace.read.lines import decode
+from vtrace.read.lines import Unwrapper, decode
+from vtrace.read.prompts import without_prompt
 from vtrace.read.sources import UnreadableError, open_sources
 
 _BEFORE, _AFTER = 30, 10
+# A container runtime splits a long line. Reading from further up joins the tail of a prompt to
+# its head, where it would otherwise pass for a line of its own.
+_LEAD_IN = 8
 _MAX_LINE = 2000
 # Further in, a second pass would slow the diagnosis, and only the cited lines are kept.
 _MAX_BYTES = 32 << 20
+_SHORT_LINE = 64
 
 Lines = dict[int, str]
 
@@ -29,7 +35,7 @@ def read_excerpts(incidents: list[Incident]) -> list[Lines]:
     """One for each incident, not yet masked. Each file is read once."""
     wanted: dict[tuple[str, str | None], set[int]] = {}
     for incident in incidents:
-        wanted.setdefault(_file_of(incident), set()).update(_numbers(incident))
+        wanted.setdefault(_file_of(incident), set()).update(_window(incident, _LEAD_IN))
     found = {file: dict(_read(*file, numbers)) for file, numbers in wanted.items()}
     return [_excerpt(incident, found[_file_of(incident)]) for incident in incidents]
 
@@ -54,38 +60,35 @@ def _file_of(incident: Incident) -> tuple[str, str | None]:
     return incident.cause.source, incident.cause.member
 
 
-def _numbers(incident: Incident) -> set[int]:
+def _window(incident: Incident, lead_in: int = 0) -> range:
     line = incident.cause.line
-    around = range(max(1, line - _BEFORE), line + _AFTER + 1)
-    return {*around, *(citation.line for citation in citations_beside_cause(incident))}
+    return range(max(1, line - _BEFORE - lead_in), line + _AFTER + 1)
 
 
-def _excerpt(incident: Incident, found: Lines) -> Lines:
-    cited = {c.line: c.text[:_MAX_LINE] for c in reversed(citations_beside_cause(incident))}
-    read = {number: found[number] for number in _numbers(incident) if number in found}
-    return dict(sorted((cited | read).items()))
+def _excerpt(incident: Incident, found: dict[int, bytes]) -> Lines:
+    unwrapper = Unwrapper(is_at_start=False)
+    numbers = [number for number in _window(incident, _LEAD_IN) if number in found]
+    taken = [line for n in numbers for line in unwrapper.take(found[n].replace(b"\0", b""), n)]
+    lines = {c.line: c.text for c in reversed(citations_beside_cause(incident))}
+    window = _window(incident)
+    for line in [*taken, *unwrapper.flush()]:
+        if line.number in window and line.text.strip():
+            lines[line.number] = without_prompt(line.text)
+    return {number: text[:_MAX_LINE] for number, text in sorted(lines.items())}
 
 
-def _read(path: str, member: str | None, numbers: set[int]) -> Iterator[tuple[int, str]]:
+def _read(path: str, member: str | None, numbers: set[int]) -> Iterator[tuple[int, bytes]]:
     # A pipe cannot be read twice.
-    if path == "-" or not Path(path).is_file():
+    if path == "-" or not Path(path).is_file() or min(numbers) > _MAX_BYTES // _SHORT_LINE:
         return
     first, size, rest = 1, 0, b""
-    try:
+    with suppress(UnreadableError, OSError):
         for chunk in text_chunks(path, member):
-            data, _, rest = (
-                (rest + chunk).rpartition(b"\n") if b"\n" in chunk else (None, b"", rest + chunk)
-            )
-            size += len(chunk)
-            if data is not None:
-                end = first + data.count(b"\n") + 1
-                if here := [number for number in numbers if first <= number < end]:
-                    lines = data.split(b"\n")
-                    yield from ((n, line_text(lines[n - first], n)) for n in here)
-                first = end
+            *lines, rest = (rest + chunk).split(b"\n")
+            here = range(first, first + len(lines))
+            yield from ((n, lines[n - first]) for n in numbers if n in here)
+            first, size = here.stop, size + len(chunk)
             if size > _MAX_BYTES or first > max(numbers):
                 return
-    except UnreadableError:
-        return
-    if rest and first in numbers:
-        yield first, line_text(rest, first)
+        if first in numbers:
+            yield first, rest

@@ -1,5 +1,6 @@
 """Puts a diagnosis into the history, and takes one out again."""
 
+import json
 from datetime import datetime
 from functools import cache
 from pathlib import Path
@@ -64,7 +65,7 @@ def recall(incident_id: str | None, db: Path | None) -> Diagnosis:
 
 
 def _case_of(diagnosis: Diagnosis) -> Case:
-    masked = mask_for_storage(diagnosis)
+    masked = _in_utf_8(mask_for_storage(diagnosis))
     origin = cache(_origin_of)
     origins = {
         stored: origin(source)
@@ -82,6 +83,15 @@ def _case_of(diagnosis: Diagnosis) -> Case:
         return Excerpt(path=path, lines=excerpts()[position])
 
     return Case(masked, origins, excerpt_of)
+
+
+def _in_utf_8(diagnosis: Diagnosis) -> Diagnosis:
+    """A file's name may hold bytes that are not text, and SQLite takes only text."""
+    names = "".join(f"{source.source}{source.member}" for source in diagnosis.inputs)
+    if printable(names) == names:
+        return diagnosis
+    text = json.dumps(diagnosis.model_dump(), ensure_ascii=False)
+    return Diagnosis.model_validate_json(text.encode(errors="replace"))
 
 
 def _sources(diagnosis: Diagnosis) -> list[str]:

@@ -9,11 +9,10 @@ from vtrace.analyze.differences import Side
 from vtrace.model.history import Comparison, Difference
 from vtrace.render.history import describe_difference
 from vtrace.render.layout import wrapped
-from vtrace.render.listing import outcome_style
+from vtrace.render.listing import label_and_unit, outcome_style
 from vtrace.render.text import printable
 
 _HEADINGS = {"phases": "Time in each phase", "memory": "Memory of one GPU"}
-_UNITS = {"_gib": " GiB", "_mib": " MiB", "_tokens": " tokens"}
 
 
 def comparison_lines(old: Side, new: Side, comparison: Comparison, width: int) -> Iterator[Text]:
@@ -67,11 +66,7 @@ def _label(difference: Difference) -> tuple[str, str]:
     name = difference.name
     if difference.section == "phases":
         return name.replace("-", " "), " s"
-    if difference.section not in ("memory", "hardware"):
-        return name, ""
-    suffix = next((suffix for suffix in _UNITS if name.endswith(suffix)), "")
-    words = name.removesuffix(suffix).replace("_", " ")
-    return words.replace("kv ", "KV ").replace("gpu ", "GPU "), _UNITS.get(suffix, "")
+    return label_and_unit(name) if difference.section in ("memory", "hardware") else (name, "")
 
 
 def _difference_lines(difference: Difference, column: int, width: int) -> Iterator[Text]:

@@ -22,11 +22,13 @@ def history_lines(incident: Incident, width: int, *, verbose: bool = False) -> I
         if history.status == "reopened" and not position:
             text = f"It is back. {text}"
         yield wrapped(text, width, "Past ", lead_style="bold blue")
+    if incident.hazard:
+        return
     for attempt in history.tried if verbose else history.tried[:1]:
         changes = describe_differences(attempt.suspects, verbose=verbose)
         text = f"Tried in {attempt.new}, and it still happened: {changes}."
         yield wrapped(text, width, "Past ", lead_style="bold blue")
-    if history.since_last_good and incident.severity != "warning":
+    if history.since_last_good:
         text = describe_since(history.since_last_good, verbose=verbose)
         yield wrapped(text, width, "Diff ", lead_style="bold blue")
 
@@ -55,7 +57,7 @@ def describe_since(comparison: Comparison, *, verbose: bool = False) -> str:
     return {
         "suspect": f"One change {since}, and so a suspect: {changes}.{_caveat(comparison)}",
         "not-isolated": f"{count} changes {since}, not isolated: {changes}.",
-        "same-settings": f"The logs show the same settings as in {good}, so those are not the trigger.",
+        "same-settings": f"The settings logged are as in {good}, so they are not the trigger.",
         "too-little-known": f"The logs do not say what changed {since}.",
     }[comparison.verdict]
 

@@ -14,6 +14,7 @@ from vtrace.render.layout import spread, wrapped
 from vtrace.render.text import plural, printable, shorten
 
 STATUS_STYLES = {"open": "bold", "reopened": "bold red", "recovered": "green", "resolved": "green"}
+_UNITS = {"_gib": " GiB", "_mib": " MiB", "_tokens": " tokens"}
 _STATUS_ROOM = len("  recovered")
 _TO_THE_MINUTE = slice(len("2000-01-01 00:00"))
 
@@ -69,20 +70,23 @@ def _ending(ending: Ending, history: History) -> str:
     return f"{earlier}{ending.passed.new} got past it{f': {changes}' if changes else same}"
 
 
+def run_line(entry: RunEntry, digits: int) -> Text:
+    run = entry.run
+    line = Text.assemble(
+        (f"{run.id:<{digits}}  ", "bold"),
+        f"{entry.time[_TO_THE_MINUTE]}  ",
+        (f"{run.outcome.replace('-', ' '):<17}", outcome_style(run.outcome)),
+        (f"{' '.join(entry.incidents):<4} ", "bold"),
+        one_line(run.model or ""),
+    )
+    line.rstrip()
+    return line
+
+
 def run_list_lines(entries: list[RunEntry], width: int) -> Iterator[Text]:
     digits = max(len(entry.run.id or "") for entry in entries)
     for entry in entries:
-        run = entry.run
-        left = Text.assemble(
-            (f"{run.id:<{digits}}  ", "bold"),
-            f"{entry.time[_TO_THE_MINUTE]}  ",
-            (f"{run.outcome.replace('-', ' '):<17}", outcome_style(run.outcome)),
-            one_line(run.model or ""),
-        )
-        left.rstrip()
-        if entry.incidents:
-            left.append(f"  {' '.join(entry.incidents)}", "bold")
-        yield left
+        yield run_line(entry, digits)
         if (since := entry.since_previous) and since.verdict != "too-little-known":
             changes = describe_differences(since.suspects)
             text = f"since {since.old}: {changes}" if changes else f"as {since.old}"
@@ -112,6 +116,20 @@ def excerpt_lines(excerpt: Excerpt, cause_line: int) -> Iterator[Text]:
     for number, text in excerpt.lines.items():
         style = "bold" if number == cause_line else ""
         yield Text.assemble((f"  {number:>{digits}} │ ", "blue"), (printable(text), style))
+
+
+def figure_lines(run: Run) -> Iterator[Text]:
+    """The memory figures that a run's log states."""
+    for name, value in run.memory.model_dump().items():
+        if isinstance(value, int | float):
+            label, unit = label_and_unit(name)
+            yield Text(f"  {label:<22}{round(value, 2):>10,}{unit}")
+
+
+def label_and_unit(field: str) -> tuple[str, str]:
+    suffix = next((suffix for suffix in _UNITS if field.endswith(suffix)), "")
+    words = field.removesuffix(suffix).replace("_", " ")
+    return words.replace("kv ", "KV ").replace("gpu ", "GPU "), _UNITS.get(suffix, "")
 
 
 def launch_lines(run: Run, width: int) -> Iterator[Text]:

@@ -73,7 +73,14 @@ _FIRST_TABLES = (
 )""",
 )
 _FIRST_INDEXES = {
-    "runs": ("opening", "closing", "path line", "model started_at", "started_at"),
+    "runs": (
+        "opening",
+        "closing",
+        "path line",
+        "started_at",
+        "model started_at",
+        "model phase started_at",
+    ),
     "incidents": ("last_seen", "diagnosed_at"),
     "diagnoses": ("incident_id",),
     "resolutions": ("incident_id",),
@@ -86,11 +93,17 @@ _FIRST_INDEXES = {
         "resolution_id",
     ),
 }
+# The few rows that a diagnosis looks for among many: passes, and good runs.
+_FIRST_PARTIAL_INDEXES = (
+    "CREATE INDEX idx_passes ON occurrences (incident_id, seen_at) WHERE passed_by IS NOT NULL",
+    """CREATE INDEX idx_good_runs ON runs (model, started_at)
+    WHERE phase = 'serving' AND outcome IN ('running', 'stopped')""",
+)
 
 
 @migrations(name="001_create_tables")
 def create_tables(db: Database) -> None:
-    for statement in _FIRST_TABLES:
+    for statement in (*_FIRST_TABLES, *_FIRST_PARTIAL_INDEXES):
         db.execute(statement)
     for table, indexes in _FIRST_INDEXES.items():
         for columns in indexes:

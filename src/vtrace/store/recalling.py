@@ -8,7 +8,7 @@ from vtrace.model.diagnosis import Diagnosis, Input
 from vtrace.model.history import Comparison, Ending, Excerpt, History, Occurrence
 from vtrace.model.incident import Incident
 from vtrace.store.database import Row, Store
-from vtrace.store.status import LATEST_FIRST, side_of, stored_incident
+from vtrace.store.status import IS_GOOD_RUN, LATEST_FIRST, side_of, stored_incident
 
 _ENDINGS_KEPT = 3
 _ATTEMPTS_KEPT = 5
@@ -34,17 +34,7 @@ def history_of(
     if row is None:
         return None
     history = brief_history(row)
-    own = set(run_ids)
-    earlier = store.rows(
-        "SELECT run_id, seen_at, count FROM occurrences WHERE incident_id = ? AND seen_at <= ?",
-        incident_id,
-        first_time,
-    )
-    history.seen_before = sum(
-        count
-        for run_id, time, count in earlier
-        if run_id not in own and (time < first_time or (own and (run_id or 0) < min(own)))
-    )
+    history.seen_before = row["count"] - _count_from(store, incident_id, set(run_ids), first_time)
     history.endings = endings_of(store, incident_id)
     if run_ids:
         history.tried = _tried(store, row, run_ids[-1])
@@ -52,12 +42,25 @@ def history_of(
     return history
 
 
+def _count_from(store: Store, incident_id: int, run_ids: set[int], time: str) -> int:
+    """How often it struck in these runs or since. Of two in one second, the first stored leads."""
+    since = store.rows(
+        "SELECT run_id, seen_at, count FROM occurrences WHERE incident_id = ? AND seen_at >= ?",
+        incident_id,
+        time,
+    )
+    first = min(run_ids, default=0)
+    return sum(
+        count for run_id, seen_at, count in since if seen_at > time or (run_id or 0) >= first
+    )
+
+
 def endings_of(store: Store, incident_id: int) -> list[Ending]:
     """The latest first."""
     passes = store.rows(
         """SELECT runs.started_at, runs.model, changes
         FROM occurrences JOIN runs ON runs.id = passed_by
-        WHERE incident_id = ? ORDER BY seen_at DESC LIMIT ?""",
+        WHERE incident_id = ? AND passed_by IS NOT NULL ORDER BY seen_at DESC LIMIT ?""",
         incident_id,
         _ENDINGS_KEPT,
     )
@@ -95,13 +98,12 @@ def _tried(store: Store, row: Row, run_id: int) -> list[Comparison]:
 
 def last_good_run(store: Store, run_id: int, incident_id: int | None = None) -> int | None:
     """The model's latest earlier run that served, did not fail, and lacked this incident."""
+    (run,) = store.rows("SELECT model, started_at, id FROM runs WHERE id = ?", run_id)
     row = store.row(
-        """SELECT good.id FROM runs AS run JOIN runs AS good ON good.model = run.model
-        WHERE run.id = ? AND (good.started_at, good.id) < (run.started_at, run.id)
-        AND good.phase = 'serving' AND good.outcome IN ('running', 'stopped') AND NOT EXISTS
-            (SELECT 1 FROM occurrences WHERE incident_id = ? AND key = 'r' || good.id)
-        ORDER BY good.started_at DESC, good.id DESC LIMIT 1""",
-        run_id,
+        f"""SELECT id FROM runs WHERE model = ? AND (started_at, id) < (?, ?) AND {IS_GOOD_RUN}
+        AND NOT EXISTS (SELECT 1 FROM occurrences WHERE incident_id = ? AND key = 'r' || runs.id)
+        ORDER BY started_at DESC, id DESC LIMIT 1""",
+        *run,
         incident_id,
     )
     return row["id"] if row else None

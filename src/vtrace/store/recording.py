@@ -66,7 +66,10 @@ def record(store: Store, case: Case) -> Recorded:
         if _save_hits(store, incident_id, own, case, position):
             touched.add(incident_id)
         recorded.incidents.append(incident_id)
-        recorded.first_times.append(hits[0].time)
+        first = hits[0]
+        recorded.first_times.append(
+            min(first.time, first.stored["seen_at"]) if first.stored else first.time
+        )
     for seen in sightings:
         touched |= _drop_superseded(store, seen)
     changed = [seen for seen in sightings if seen.changed]
@@ -123,19 +126,19 @@ def _place_in_time(log: list[Sighting], origin: Origin) -> None:
 
 def _hits(incident: Incident, sightings: list[Sighting], origin: Origin) -> list[_Hit]:
     cause = incident.cause
-    stated = origin.date(cause.time)
+    stated, last = origin.date(cause.time), origin.date(incident.last_time)
     if not incident.runs:
         key = digest(cause.text, cause.time, cause.process, cause.time or cause.line)
-        return [_Hit(None, key, incident.count, stated or as_text(origin.modified))]
+        return [_Hit(None, key, incident.count, last or stated or as_text(origin.modified))]
     # A diagnosis counts over all of its runs, so each gets an even share.
     share, rest = divmod(incident.count, len(incident.runs))
     hits = [
         _Hit(seen, f"r{seen.id}", max(1, share + (position < rest)), seen.ended_at)
         for position, seen in enumerate(sightings[index] for index in incident.runs)
     ]
-    first = sightings[incident.runs[0]]
-    if stated and hits[0].count == 1 and first.started_at <= stated <= first.ended_at:
-        hits[0].time = stated
+    for hit, time in ((hits[0], stated), (hits[-1], last)):
+        if time and hit.seen and hit.seen.started_at <= time <= hit.seen.ended_at:
+            hit.time = time
     return hits
 
 
@@ -226,7 +229,8 @@ def _drop_superseded(store: Store, seen: Sighting) -> set[int]:
     )
     touched = set()
     for row in rows.fetchall():
-        revised = row["confidence"] == "unknown" or (seen.grew and row["path"] == seen.path)
+        is_from_log = row["path"] in (seen.path, None)
+        revised = row["confidence"] == "unknown" or (seen.grew and is_from_log)
         if revised and row["fingerprint"] not in current:
             store.execute("DELETE FROM occurrences WHERE id = ?", row["id"])
         elif seen.model and row["model"] != seen.model:

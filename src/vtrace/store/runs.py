@@ -4,6 +4,7 @@ import hashlib
 from dataclasses import dataclass
 from typing import Any
 
+from vtrace.model.clock import seconds_between
 from vtrace.model.diagnosis import Diagnosis
 from vtrace.model.incident import Incident
 from vtrace.model.run import Run
@@ -46,8 +47,8 @@ def save_run(store: Store, seen: Sighting, machine: str, taken: set[int]) -> Non
         seen.id, seen.changed = store.insert("runs", **columns), True
         return
     seen.id, seen.started_at = stored["id"], stored["started_at"]
-    growth = _length(seen.run) - _length(Run.model_validate_json(stored["run"]))
-    seen.grew, seen.outdated = growth > 0, growth < 0
+    now, before = _length(seen.run), _length(Run.model_validate_json(stored["run"]))
+    seen.grew, seen.outdated = now > before, now < before
     if not seen.grew:
         seen.ended_at = stored["ended_at"]
     if seen.outdated or (not seen.grew and stored["path"] and not seen.path):
@@ -101,29 +102,58 @@ def _find(store: Store, seen: Sighting, columns: dict[str, Any], taken: set[int]
         "SELECT * FROM runs WHERE opening = ? OR closing = ? OR (path = ? AND line = ?)",
         *(columns[name] for name in ("opening", "closing", "path", "line")),
     )
-    fitting = [row for row in candidates if row["id"] not in taken and _is_same(row, seen, columns)]
-    return min(fitting, key=lambda row: (row["path"] != seen.path, row["id"]), default=None)
+    free = (row for row in candidates.fetchall() if row["id"] not in taken)
+    ranked = sorted(free, key=lambda row: (row["path"] != seen.path, row["line"] != seen.run.line))
+    return next((row for row in ranked if _is_same(store, row, seen, columns)), None)
 
 
-def _is_same(row: Row, seen: Sighting, columns: dict[str, Any]) -> bool:
+def _is_same(store: Store, row: Row, seen: Sighting, columns: dict[str, Any]) -> bool:
+    if all(row[name] == columns[name] for name in ("run", "opening", "closing")):
+        return True
     stored, run = Run.model_validate_json(row["run"]), seen.run
     if not _agree(stored, run):
         return False
-    same_file = seen.path is not None and row["path"] == seen.path and stored.member == run.member
-    same_end = row["closing"] == columns["closing"]
-    if row["opening"] != columns["opening"]:
-        if same_end and row["closing"]:
-            # The tail of a log, as `docker logs --tail` gives it.
-            return not (stored.vllm_version and run.vllm_version)
-        not_begun = not stored.started and stored.outcome == "unknown" and not stored.phase
-        return same_file and not_begun and _length(stored) < _length(run)
-    shorter, longer = sorted((stored, run), key=_length)
-    if _steps(shorter) != _steps(longer)[: len(shorter.phases)]:
+    same_input = row["path"] == seen.path and stored.member == run.member
+    if row["opening"] == columns["opening"]:
+        fits = _is_start_of(*sorted((stored, run), key=_length))
+    elif row["closing"] and row["closing"] == columns["closing"]:
+        # The tail of a log, as `docker logs --tail` gives it.
+        return not (stored.vllm_version and run.vllm_version)
+    else:
+        # It was first read before any line with a time had come.
+        is_early = not stored.started and not (stored.phase and run.started)
+        fits = is_early and same_input and _length(stored) < _length(run)
+    if not fits:
         return False
-    if _length(shorter) == _length(longer):
-        return stored.ended == run.ended and (same_end or same_file)
-    unfinished = (row if shorter is stored else columns)["closing"] is None
-    return same_file or same_end or unfinished
+    known = _stored_incidents(store, row["id"])
+    grew, shrank = _length(run) > _length(stored), _length(run) < _length(stored)
+    return (not shrank and _accounts_for(seen.incidents, known, same_input)) or (
+        not grew and _accounts_for(known, seen.incidents, same_input)
+    )
+
+
+def _is_start_of(shorter: Run, longer: Run) -> bool:
+    return _steps(shorter) == _steps(longer)[: len(shorter.phases)]
+
+
+def _stored_incidents(store: Store, run_id: int) -> list[Incident]:
+    texts = store.column(
+        """SELECT incident FROM occurrences JOIN diagnoses ON diagnoses.id = diagnosis_id
+        WHERE run_id = ?""",
+        run_id,
+    )
+    return [Incident.model_validate_json(text) for text in texts]
+
+
+def _accounts_for(later: list[Incident], earlier: list[Incident], same_input: bool) -> bool:
+    """Whether the later reading cites each failure too. An input may explain its own symptom."""
+    fingerprints = {incident.fingerprint for incident in later}
+    cited = [c.text for i in later for c in (i.cause, *i.evidence, *i.consequences)]
+    return all(
+        incident.fingerprint in fingerprints or any(incident.cause.text in text for text in cited)
+        for incident in earlier
+        if incident.severity != "warning" and not (same_input and incident.confidence == "unknown")
+    )
 
 
 def _agree(one: Run, other: Run) -> bool:
@@ -136,5 +166,6 @@ def _steps(run: Run) -> list[tuple[str, str | None]]:
     return [(span.phase, span.time) for span in run.phases]
 
 
-def _length(run: Run) -> int:
-    return run.end_line - run.line
+def _length(run: Run) -> tuple[int, int]:
+    """Time comes first, since lines are counted only within one file of a rotated log."""
+    return seconds_between(run.started, run.ended) or 0, run.end_line - run.line

@@ -4,14 +4,18 @@ import json
 from collections.abc import Iterable
 
 from vtrace.analyze.differences import Side, compare
-from vtrace.analyze.recovery import Progress, gets_past
 from vtrace.model.diagnosis import Diagnosis
 from vtrace.model.history import Status
 from vtrace.model.incident import Incident
+from vtrace.model.phase import PHASES, Phase
 from vtrace.model.run import Run
 from vtrace.store.database import Row, Store
 
 LATEST_FIRST = "ORDER BY seen_at DESC, id DESC"
+IS_GOOD_RUN = "phase = 'serving' AND outcome IN ('running', 'stopped')"
+
+# A run's place in time: its start, then its id.
+Moment = tuple[str, int]
 
 
 def side_of(store: Store, run_id: int) -> Side:
@@ -29,19 +33,25 @@ def stored_incident(store: Store, row: Row) -> Incident:
 
 def settle_around(store: Store, model: str, start: str, end: str) -> set[int]:
     """Revisit what this model's runs between two times bear on. Returns the incidents changed."""
-    before = store.column(
-        """SELECT (SELECT id FROM occurrences
-            WHERE model = ?1 AND incident_id = known.incident_id AND seen_at < ?2
-            ORDER BY seen_at DESC, id DESC LIMIT 1)
-        FROM (SELECT DISTINCT incident_id FROM occurrences WHERE model = ?1) AS known""",
+    # Before them, only each incident's last occurrence, and only if no earlier run got past it.
+    before = store.rows(
+        """SELECT id, phase, passed_by FROM occurrences WHERE id IN (
+            SELECT (SELECT id FROM occurrences
+                WHERE model = ?1 AND incident_id = known.incident_id AND seen_at < ?2
+                ORDER BY seen_at DESC, id DESC LIMIT 1)
+            FROM (SELECT DISTINCT incident_id FROM occurrences WHERE model = ?1) AS known)
+        AND NOT EXISTS (SELECT 1 FROM runs WHERE runs.id = passed_by AND started_at < ?2)""",
         model,
         start,
-    )
-    within = store.column(
+    ).fetchall()
+    phases = {row["phase"] for row in before}
+    passed = {phase for phase in phases if _first_past(store, model, phase, (start, 0))}
+    ids = [row["id"] for row in before if row["passed_by"] or row["phase"] in passed]
+    ids += store.column(
         "SELECT id FROM occurrences WHERE model = ? AND seen_at BETWEEN ? AND ?", model, start, end
     )
     touched = set()
-    for occurrence_id in filter(None, [*before, *within]):
+    for occurrence_id in ids:
         (occurrence,) = store.rows("SELECT * FROM occurrences WHERE id = ?", occurrence_id)
         if _settle(store, occurrence):
             touched.add(occurrence["incident_id"])
@@ -49,33 +59,52 @@ def settle_around(store: Store, model: str, start: str, end: str) -> set[int]:
 
 
 def _settle(store: Store, occurrence: Row) -> bool:
-    passed_by = _first_to_pass(store, occurrence)
+    passed_by = _passed_by(store, occurrence)
     changes = None
     if passed_by:
         sides = side_of(store, occurrence["run_id"]), side_of(store, passed_by)
-        changes = compare(*sides, stored_incident(store, occurrence)).model_dump_json(
-            exclude={"differences"}
-        )
+        comparison = compare(*sides, stored_incident(store, occurrence))
+        changes = comparison.model_dump_json(exclude={"differences"})
     if (passed_by, changes) == (occurrence["passed_by"], occurrence["changes"]):
         return False
     store.update("occurrences", occurrence["id"], passed_by=passed_by, changes=changes)
     return True
 
 
-def _first_to_pass(store: Store, occurrence: Row) -> int | None:
-    """The first later run of the model that got past it, unless it came back before then."""
-    later = store.rows(
-        """SELECT id, phase, outcome, answered,
-            EXISTS (SELECT 1 FROM occurrences WHERE incident_id = ? AND key = 'r' || runs.id) AS hit
-        FROM runs WHERE model = ? AND (started_at, id) > (?, ?) ORDER BY started_at, id""",
-        *(occurrence[name] for name in ("incident_id", "model", "seen_at", "run_id")),
+def _passed_by(store: Store, occurrence: Row) -> int | None:
+    """The first later run of the model that got past it, unless it had come back by then."""
+    model, after = occurrence["model"], (occurrence["seen_at"], occurrence["run_id"])
+    past = _first_past(store, model, occurrence["phase"], after)
+    if past is None:
+        return None
+    again = store.row(
+        """SELECT started_at, runs.id FROM occurrences AS o CROSS JOIN runs ON runs.id = o.run_id
+        WHERE o.model = ?1 AND incident_id = ?2 AND seen_at >= ?3
+        AND (started_at, runs.id) > (?3, ?4) ORDER BY seen_at, o.id LIMIT 1""",
+        model,
+        occurrence["incident_id"],
+        *after,
     )
-    for run in later:
-        if run["hit"]:
-            break
-        if gets_past(Progress(run["phase"], run["outcome"], run["answered"]), occurrence["phase"]):
-            return int(run["id"])
-    return None
+    return None if again and tuple(again) <= past else past[1]
+
+
+def _first_past(store: Store, model: str, phase: Phase | None, after: Moment) -> Moment | None:
+    """A start is got past by reaching a later phase; serving, by answering without failing."""
+    if phase == "serving":
+        conditions = [f"{IS_GOOD_RUN} AND answered"]
+    else:
+        later = PHASES[PHASES.index(phase or "starting-api") + 1 :]
+        conditions = [f"phase = '{each}'" for each in later]
+    firsts = (
+        store.row(
+            f"""SELECT started_at, id FROM runs WHERE model = ? AND {condition}
+            AND (started_at, id) > (?, ?) ORDER BY started_at, id LIMIT 1""",
+            model,
+            *after,
+        )
+        for condition in conditions
+    )
+    return min(((row["started_at"], row["id"]) for row in firsts if row), default=None)
 
 
 def refresh_incidents(store: Store, incident_ids: Iterable[int]) -> None:
@@ -147,7 +176,8 @@ def _status(store: Store, latest: Row, models: list[str | None]) -> Status:
     if not standing:
         return "resolved" if latest["resolution_id"] else "recovered"
     passed = store.column(
-        "SELECT DISTINCT model FROM occurrences WHERE incident_id = ? AND passed_by", incident_id
+        "SELECT DISTINCT model FROM occurrences WHERE incident_id = ? AND passed_by IS NOT NULL",
+        incident_id,
     )
     was_resolved = store.row("SELECT 1 FROM resolutions WHERE incident_id = ?", incident_id)
     return "reopened" if was_resolved or set(standing) & set(passed) else "open"
