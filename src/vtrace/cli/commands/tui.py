@@ -1,0 +1,29 @@
+import sys
+from pathlib import Path
+
+import click
+
+from vtrace.cli.options import db_option
+from vtrace.model.errors import InputError
+
+
+@click.command("tui")
+@click.argument("paths", nargs=-1, metavar="[PATH]...")
+@db_option
+def command(paths: tuple[str, ...], db: Path | None) -> None:
+    """Browse the history. Any paths are first diagnosed, as one case, and stored."""
+    from vtrace.app.diagnose import diagnose
+    from vtrace.app.history import remember
+    from vtrace.store.database import open_store
+    from vtrace.tui.app import HistoryApp
+
+    if "-" in paths:
+        raise InputError("the TUI needs standard input for keys; pipe to `vtrace diagnose` first")
+    # A store that cannot be read is told of in one line, before the screen is taken over.
+    with open_store(db):
+        pass
+    if not (sys.stdin.isatty() and sys.stdout.isatty()):
+        raise InputError("the TUI needs a terminal; `vtrace list` prints the history")
+    app = HistoryApp(db, remember(diagnose(*paths), db) if paths else None)
+    app.run()
+    sys.exit(70 if app.return_code else 0)
