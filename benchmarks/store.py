@@ -14,6 +14,7 @@ from vtrace.app.history import remember
 LOG = Path(__file__).resolve().parent.parent / "corpus" / "story" / "08-gpu-too-old.log"
 NEW_LOG = LOG.with_name("07-quantization-mismatch.log")
 FEW, MANY = 100, 100_000
+FIRST_DIAGNOSIS = "diagnose a new log"
 MOST_SLOWDOWN = 2.0
 # How many incidents the occurrences belong to, in the small store and in the large.
 SHAPES = {"many incidents": (50, 10_000), "one crash loop": (1, 1)}
@@ -91,7 +92,7 @@ def tasks(db: Path) -> dict[str, Command]:
             db,
         ],
         "the TUI's first screen": [sys.executable, "-c", FIRST_SCREEN, db],
-        "diagnose": [*vtrace, "diagnose", NEW_LOG, "--db", db],
+        FIRST_DIAGNOSIS: [*vtrace, "diagnose", NEW_LOG, "--db", db],
     }
 
 
@@ -108,7 +109,9 @@ def main() -> None:
             fill(small, FEW, few)
             fill(large, MANY, many)
             for task, command in tasks(small).items():
-                costs = best_of(options.rounds, command, tasks(large)[task], cpu=options.cpu)
+                # Only the first time does a diagnosis write.
+                rounds = 1 if task == FIRST_DIAGNOSIS else options.rounds
+                costs = best_of(rounds, command, tasks(large)[task], cpu=options.cpu)
                 if not all("uantization" in cost.output for cost in costs):
                     sys.exit(f"{task} did not show the incident")
                 before, after = (cost.seconds for cost in costs)
