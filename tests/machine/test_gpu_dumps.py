@@ -275,3 +275,17 @@ def test_spreadsheets_whole_numbers_and_row_of_units():
     (gpu,) = diagnose_text(text).gpus
 
     assert (gpu.index, gpu.memory_used_mib, gpu.utilization_percent) == (0, 20100, 91)
+
+
+def test_collect_env_reads_past_mig_devices():
+    text = "GPU models and configuration :\nGPU 0: NVIDIA A30\n  MIG 2g.12gb  Device  0:\nGPU 1: NVIDIA A30\n"
+
+    assert [gpu.name for gpu in diagnose_text(text).gpus] == ["NVIDIA A30"] * 2
+
+
+def test_collect_env_without_a_gpu_lists_none():
+    diagnosis = diagnose_text(
+        "GPU models and configuration: No CUDA\nNvidia driver version: No CUDA\n"
+    )
+
+    assert (diagnosis.gpus, diagnosis.driver_version) == ([], None)

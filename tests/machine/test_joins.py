@@ -52,6 +52,8 @@ def at(clock, day="Mon Mar  2"):
         (IN_CONTAINER, kill("[ 5120.771204]", 88123), "likely"),
         (IN_CONTAINER, kill(at("18:14:07"), 88123), "likely"),
         (DIED, kill("[ 5120.771204]", 88123), "unknown"),
+        (IN_CONTAINER, kill("[Di, 17. Feb 2026, 10:14:07]", 88123), "unknown"),
+        (IN_CONTAINER, kill("[lun. mars  2 10:14:07 2026]", 88123), "unknown"),
         (DIED, kill(at("10:14:07"), 88123, "chrome"), "unknown"),
         (DIED, kill(at("10:14:07", "Sun Mar  1")), "unknown"),
         (DIED, kill(at("07:14:07"), 88123), "unknown"),

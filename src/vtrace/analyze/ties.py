@@ -127,6 +127,8 @@ def _without_time(sighting: Sighting, start: Start) -> Tie:
         return Tie(strength, f"pid {sighting.pid} is this run's")
     if _is_strangers(sighting, start):
         return Tie(Strength.APART, f"pid {sighting.pid} is not in the log")
+    if sighting.has_unread_time:
+        return Tie(Strength.APART, "its date could not be read; use dmesg --time-format iso")
     return Tie(Strength.LIKELY, "nothing contradicts it; but without a time, it may be an old one")
 
 

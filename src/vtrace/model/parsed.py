@@ -18,6 +18,7 @@ class Sighting:
     times: tuple[str, ...] = ()
     # When the container that it happened to was started, in the same clocks.
     since: tuple[str, ...] = ()
+    has_unread_time: bool = False
     pid: int | None = None
     process: str | None = None
     host: str | None = None

@@ -11,12 +11,22 @@ from vtrace.parse.machine.values import bus_id, times_in
 from vtrace.parse.machine.xids import XIDS
 
 KIND = "kernel-log"
-LITERALS = ("NVRM: ", "Killed process ", "oom-kill:", "memory: usage ", ": SXid ", "segfault at ")
+LITERALS = (
+    "NVRM: ",
+    "amdgpu: ",
+    "[amdgpu]]",
+    "Killed process ",
+    "oom-kill:",
+    "memory: usage ",
+    ": SXid ",
+    "segfault at ",
+)
 MAX_SIGHTINGS = 500
 PREFIX = (
-    r"(?:kern +:\w+ *: |<\d>)?(?:\[ *\d+\.\d{6}\]|\[\w{3} \w{3} [ \d]\d \d\d:\d\d:\d\d \d{4}\]"
+    r"(?:kern +:\w+ *: |<\d>)?(?:\[ *\d+\.\d{6}\]"
+    r"|\[(?=[^\]]*\d{4})\w{1,3}[.,]? [\w .,]{4,20}\d\d:\d\d:\d\d(?: \d{4})?\]"
     r"|\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d,\d{6}[+-]\d\d:?\d\d) "
-    r"|(?:\w{3} [ \d]\d [\d:.]{8,15}|\d{4}-\S{14,30}) (?P<host>\S+) kernel: "
+    r"|(?:\w{3} [ \d]\d [\d:.]{8,15}|\d{4}-\S{14,30}) (?P<host>\S+) kernel: |kernel: "
 )
 _XID = r"NVRM: Xid \((?P<bus>[^)]*)\): (?P<code>\d{1,4})(?:, pid=(?P<pid>\d{1,9}))?"
 _KILL = r"Killed process (?P<pid>\d{1,9}) \((?P<name>[^)]{0,40})\)"
@@ -51,6 +61,8 @@ class KernelLog:
             ("Killed process", _KILL, self._take_kill),
             ("segfault at", _SEGFAULT, self._take_segfault),
             ("fallen off", r"fallen off the bus", self._take_named("xid-bus")),
+            ("amdgpu", r"ring \S+ timeout|GPU reset begin", self._take_named("amdgpu-hang")),
+            ("amdgpu", r"\] (?:\S+ )?page fault", self._take_named("amdgpu-page-fault")),
             ("SXid", r"SXid \(.*\): \d+, Fatal", self._take_named("nvswitch-fault")),
             ("NVRM: API", r"NVRM: API mismatch", self._take_named("driver-mismatch")),
             ("RmInitAdapter", r"RmInitAdapter failed", self._take_named("gpu-init-failed")),
@@ -119,6 +131,8 @@ class KernelLog:
             filter(None, [line.time])
         )
         time = next(iter(times), None)
+        # dmesg -T writes dates in the user's language.
+        has_date = not times and prefix is not None and ":" in prefix[0].partition("[")[2]
         if self._repeats((name, pid, values.get("xid"), values.get("bus_id")), time):
             return None
         values |= {key: value for key, value in (("pid", pid), ("process", process)) if value}
@@ -128,6 +142,7 @@ class KernelLog:
         sighting = Sighting(
             finding, times, pid=int(pid) if pid else None, process=process, host=host
         )
+        sighting.has_unread_time = has_date
         sightings = self._dump.sightings
         sightings.append(sighting)
         if len(sightings) > MAX_SIGHTINGS:
@@ -148,7 +163,8 @@ class KernelLog:
 
 def is_kernel_message(text: str) -> bool:
     """For a line without the kernel's prefix, as people quote them."""
-    return "NVRM: " in text or ("Killed process " in text and re.search(_KILL, text) is not None)
+    is_kill = "Killed process " in text and re.search(_KILL, text) is not None
+    return is_kill or "NVRM: " in text or ": amdgpu: " in text
 
 
 def _without_prefix(line: Line) -> Line:

@@ -47,13 +47,13 @@ class CollectEnv(GpuSection):
         elif key == "GPU models and configuration" or re.fullmatch(r"GPU \d+", key):
             self._take_card(text if key[4].isdecimal() else value, line)
         else:
-            return text.startswith(("[pip3] ", "[pip] "))
+            return text.startswith(("[pip3] ", "[pip] ", "MIG "))
         return True
 
     def _take_card(self, text: str, line: Line) -> None:
         if card := re.match(r"GPU (\d{1,3}): (.+?)(?: \(UUID.*)?$", text):
             self.set(int(card[1]), "name", card[2], line)
-        elif text and text != "Could not collect":
+        elif text not in ("", "Could not collect", "No CUDA", "N/A"):
             # On ROCm, one name stands for all the cards.
             self.set(0, "name", text, line)
 

@@ -10,7 +10,7 @@ _CLOCK = r"(?P<clock>\d\d?:\d\d:\d\d)(?:[.,]\d+)?"
 _ZONE = r"(?: ?(?P<zone>Z|[+-]\d\d:?\d\d))?"
 _TIMES = (
     rf"\d{{4}}[-/]?(?P<month>\d\d)[-/]?(?P<day>\d\d)(?:T| +){_CLOCK}{_ZONE}",
-    rf"(?P<day>\d\d?) {_MONTH} \d{{4}} {_CLOCK}{_ZONE}",
+    rf"(?P<day>\d\d?)\.? {_MONTH} \d{{4}},? {_CLOCK}{_ZONE}",
     rf"{_MONTH} +(?P<day>\d\d?) {_CLOCK}{_ZONE}",
 )
 _NUMBER = (
