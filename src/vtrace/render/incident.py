@@ -1,5 +1,6 @@
 """One incident, for the terminal: the answer first."""
 
+import shlex
 from collections.abc import Iterator
 
 from rich.text import Text
@@ -107,10 +108,17 @@ def _advice(incident: Incident, width: int, verbose: bool) -> Iterator[Text]:
     for step in incident.collect if verbose else incident.collect[:_BRIEF_STEPS]:
         yield wrapped(step.what, width, "Next ", lead_style="bold cyan")
         if step.command:
-            yield Text(f"     {printable(step.command)}", style="bold")
+            yield Text(f"     {printable(_about(step.command, incident.cause))}", style="bold")
     if incident.search_url:
         yield wrapped("Search vLLM's issues for it:", width, "Next ", lead_style="bold cyan")
         yield Text(f"     {incident.search_url}")
+
+
+def _about(command: str, cause: Citation) -> str:
+    """Signatures write their commands for a file named server.log."""
+    if cause.source.startswith(("-", "/dev/", "/proc/")):
+        return command
+    return command.replace("diagnose server.log", f"diagnose {shlex.quote(cause.source)}")
 
 
 def _details(incident: Incident, width: int) -> Iterator[Text]:
