@@ -121,7 +121,7 @@ def excerpt_lines(excerpt: Excerpt, cause_line: int) -> Iterator[Text]:
 def figure_lines(run: Run) -> Iterator[Text]:
     """The memory figures that a run's log states."""
     for name, value in run.memory.model_dump().items():
-        if isinstance(value, int | float):
+        if type(value) in (int, float):
             label, unit = label_and_unit(name)
             yield Text(f"  {label:<22}{round(value, 2):>10,}{unit}")
 

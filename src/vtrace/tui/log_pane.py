@@ -1,5 +1,6 @@
 """The log around a cause: the stored excerpt at once, then the file if it is still the same."""
 
+import time
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
@@ -23,6 +24,8 @@ from vtrace.tui.dialogs import Ask
 from vtrace.tui.log_view import MARKS, LogView, Role
 
 _LINES_SEARCHED_FOR_PROCESSES = 1000
+# The screen is drawn before a job competes with it.
+_TIME_TO_DRAW = 0.05
 
 
 class LogPane(Vertical):
@@ -135,16 +138,14 @@ class LogPane(Vertical):
             ):
                 yield partial(self._tell, "The file has changed. This is the stored excerpt.")
                 return
-            yield partial(self._switch_to, file, number)
+            yield partial(self._switch_to_file, _processes_around(file, number))
             yield from blocks
             yield self._finish_indexing
         except (OSError, UnreadableError):
             yield partial(self._tell, "The file cannot be read. This is the stored excerpt.")
 
-    def _switch_to(self, file: LogFile, cause: int) -> None:
-        first = max(0, cause - _LINES_SEARCHED_FOR_PROCESSES)
-        rows = range(first, min(len(file), cause + _LINES_SEARCHED_FOR_PROCESSES))
-        self._processes = processes_in([file[row] for row in rows])
+    def _switch_to_file(self, processes: dict[str, str]) -> None:
+        self._processes = processes
         self.notice = ""
         self._narrow(self._only)
 
@@ -162,6 +163,7 @@ class LogPane(Vertical):
 
         def run() -> None:
             worker = get_current_worker()
+            time.sleep(_TIME_TO_DRAW)
             for update in job():
                 if worker.is_cancelled:
                     return
@@ -190,6 +192,12 @@ class LogPane(Vertical):
         if self._file:
             self._file.close()
         self._file, self._is_indexed = None, False
+
+
+def _processes_around(file: LogFile, number: int) -> dict[str, str]:
+    reach = _LINES_SEARCHED_FOR_PROCESSES
+    rows = range(max(0, number - reach), min(len(file), number + reach))
+    return processes_in([file[row] for row in rows])
 
 
 def _marks_of(incident: Incident) -> dict[int, Role]:

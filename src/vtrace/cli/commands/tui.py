@@ -3,6 +3,7 @@ from pathlib import Path
 
 import click
 
+from vtrace.cli.main import EXIT_FAULT
 from vtrace.cli.options import db_option
 from vtrace.model.errors import InputError
 
@@ -25,5 +26,7 @@ def command(paths: tuple[str, ...], db: Path | None) -> None:
     if not (sys.stdin.isatty() and sys.stdout.isatty()):
         raise InputError("the TUI needs a terminal; `vtrace list` prints the history")
     app = HistoryApp(db, remember(diagnose(*paths), db) if paths else None)
+    # Keys stay quick while a thread indexes a large log.
+    sys.setswitchinterval(0.0005)
     app.run()
-    sys.exit(70 if app.return_code else 0)
+    sys.exit(EXIT_FAULT if app.return_code else 0)
