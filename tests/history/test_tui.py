@@ -204,7 +204,7 @@ async def test_the_story_can_be_read_copied_and_compared(tmp_path):
     store_story(tmp_path)
     opened = remember(vtrace.diagnose(tmp_path / "07-quantization-mismatch.log"), None)
     async with User((120, 40), opened) as user:
-        assert user.screen.count("✓") == 4
+        assert user.screen.count("✓") == len(listed("--status", "recovered")) > 3
         assert "What probably fixed it" in user.screen
         await user.press("c")
         assert user.app.clipboard == opened.incidents[0].fixes[0].command
