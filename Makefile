@@ -21,6 +21,7 @@ wheel-check: $(READY)
 
 bench: $(READY)
 	$(BIN)/python -m benchmarks
+	$(BIN)/python -m benchmarks.store
 
 fuzz: $(READY)
 	$(BIN)/pip install -q atheris

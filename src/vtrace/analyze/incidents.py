@@ -51,6 +51,9 @@ def write_incident(verdict: Verdict, log: RunLog, case: Diagnosis, library: Libr
 def fingerprint_of(reading: Reading) -> str:
     """From the message's stable words, never the signature, which a later library may change."""
     words = stable_words(reading.cause.text)
+    if reading.match and (reading.event is None or reading.role == "hazard"):
+        # Several findings and hazards may cite one line, such as that of the arguments.
+        words = reading.match.subject
     statement = reading.statement
     if statement and ": " not in statement.text and (frame := unnamed.deepest_frame(statement)):
         # A bare `AssertionError` says nothing without its place.

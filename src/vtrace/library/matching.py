@@ -22,6 +22,8 @@ class Match:
     statement: Statement | None = None
     values: dict[str, str] = field(default_factory=dict)
     evidence: list[Citation] = field(default_factory=list)
+    # The literal or the finding that it matched.
+    subject: str = ""
 
 
 def match_event(library: Library, log: RunLog, event: Event) -> list[Match]:
@@ -103,6 +105,7 @@ def _is_supported(library: Library, matcher: Matcher, match: Match, event: Event
         return False
     if matcher.nearby and not _add_clue(library, matcher.nearby, match, event):
         return False
+    match.subject = matcher.literal or matcher.finding or ""
     for clue in match.signature.context:
         _add_clue(library, clue, match, event)
     return True
