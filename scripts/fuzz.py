@@ -11,6 +11,8 @@ import contextlib
 import gzip
 import io
 import lzma
+import random
+import re
 import subprocess
 import sys
 import tarfile
@@ -30,6 +32,21 @@ with atheris.instrument_imports(include=["vtrace"]):
 
 ROOT = Path(__file__).parent.parent
 MAX_BYTES = 4096
+AWKWARD_NUMBERS = (
+    "0",
+    "-1",
+    "",
+    ".",
+    ",",
+    "1.2.3",
+    "0.0",
+    "99",
+    "1e999",
+    "nan",
+    "²",
+    "٣",
+    "9" * 400,
+)
 
 
 def diagnose_log(data: bytes) -> None:
@@ -38,6 +55,16 @@ def diagnose_log(data: bytes) -> None:
     diagnosis.model_dump_json()
     for incident in diagnosis.incidents:
         assert 1 <= incident.cause.line <= len(data) + 1
+
+
+def mutate_log(data: bytes, max_size: int, seed: int) -> bytes:
+    """Half the time, change a number and keep the words, so that its parser still runs."""
+    dice = random.Random(seed)
+    numbers = list(re.finditer(rb"\d[\d.,]*", data))
+    if not numbers or dice.random() < 0.5:
+        return atheris.Mutate(data, max_size)
+    start, end = dice.choice(numbers).span()
+    return (data[:start] + dice.choice(AWKWARD_NUMBERS).encode() + data[end:])[:max_size]
 
 
 def open_archive(data: bytes) -> None:
@@ -91,7 +118,10 @@ def main(arguments: list[str]) -> None:
     if all(option.startswith("-") for option in options):
         options.append(str(folder))
     limits = ["-max_total_time=300", f"-max_len={MAX_BYTES}", "-timeout=20"]
-    atheris.Setup([sys.argv[0], *limits, f"-artifact_prefix={folder}-", *options], target)
+    mutator = {"custom_mutator": mutate_log} if target is diagnose_log else {}
+    atheris.Setup(
+        [sys.argv[0], *limits, f"-artifact_prefix={folder}-", *options], target, **mutator
+    )
     atheris.Fuzz()
 
 

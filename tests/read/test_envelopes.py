@@ -153,6 +153,14 @@ def test_replicas_past_the_limit_are_skipped_with_a_note(monkeypatch):
     assert diagnosis.inputs[0].notes == ["over 2 replicas; the later ones were skipped"]
 
 
+def test_half_a_surrogate_pair_in_json_can_still_be_printed():
+    records = [{"labels": {"pod": pod}, "line": f"{START[3]}\ud800"} for pod in ("a", "\ud800")]
+
+    result = json.loads(diagnose_lines(map(json.dumps, records)).model_dump_json())
+
+    assert [run["replica"] for run in result["runs"]] == ["a", "?"]
+
+
 def test_kernel_lines_stay_whole():
     text = "Mar 02 17:00:01 gpu1 kernel: NVRM: Xid (PCI:0000:3b:00): 79, GPU has fallen off the bus"
     record = {

@@ -6,18 +6,24 @@ import lzma
 import os
 import random
 import subprocess
+import sys
 import tarfile
 import threading
 import zipfile
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import zstandard
+from hypothesis import given
+from hypothesis import strategies as st
 
 import vtrace
 from support import invoke, spawn
+from vtrace.app.reading import read_path
+from vtrace.library.library import builtin_library
 from vtrace.read import archives, limits
 from vtrace.read.sources import open_sources
-from wrapping import CAUSE, START, as_bytes, crashed_log, traffic
+from wrapping import ANSWERED, CAUSE, START, as_bytes, crash, crashed_log, docker, traffic
 
 LOG = as_bytes(crashed_log())
 HEALTHY = as_bytes([*START, *traffic(5)])
@@ -166,6 +172,25 @@ def test_an_unusable_file_gets_one_line(save, data, reason):
     assert reason in result.stderr and result.stderr.count("\n") == 1
 
 
+@given(
+    whole=st.sampled_from(
+        [
+            *(pack(HEALTHY) for pack in COMPRESSORS.values()),
+            *(zip_({"a": HEALTHY}, method) for method in (0, 8, 12, 14)),
+            tar({"a/" * 60 + "b": zip_({"a": HEALTHY})})[:3000],
+        ]
+    ),
+    data=st.data(),
+)
+def test_damage_anywhere_gives_a_note_and_never_a_fault(tmp_path_factory, whole, data):
+    at = data.draw(st.integers(0, len(whole)))
+    path = tmp_path_factory.getbasetemp() / "damaged"
+    path.write_bytes(whole[:at] + data.draw(st.binary(min_size=4, max_size=4)) + whole[at + 4 :])
+
+    for parsed in read_path(str(path), builtin_library()):
+        assert parsed.logs or parsed.input.notes
+
+
 def test_an_encrypted_member_is_named(save):
     data = bytearray(zip_({"secret.log": HEALTHY, "z.log": LOG}))
     data[data.index(b"PK\x01\x02") + 8] |= 1
@@ -199,6 +224,24 @@ def test_a_folder_is_read_in_order_and_bad_files_are_named(save, tmp_path):
         ("sub/a.log",),
     ]
     assert diagnosis.incidents[0].cause.text == CAUSE
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such a name")
+def test_a_name_that_is_not_utf8(save, tmp_path):
+    save(LOG, os.fsdecode(b"caf\xe9.log"))
+
+    result = json.loads(vtrace.diagnose(tmp_path).model_dump_json())
+
+    assert result["incidents"][0]["cause"]["source"] == f"{tmp_path}/caf\\xe9.log"
+
+
+def test_threads_may_diagnose_at_once(save):
+    path = save(as_bytes(docker(START + [ANSWERED] * 40_000 + crash())))
+
+    with ThreadPoolExecutor(3) as pool:
+        causes = [each.incidents[0].cause.text for each in pool.map(vtrace.diagnose, [path] * 3)]
+
+    assert causes == [CAUSE] * 3
 
 
 def test_an_empty_folder_is_an_error(tmp_path):

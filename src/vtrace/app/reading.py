@@ -1,5 +1,6 @@
 """Reads inputs through the scan and the parsers."""
 
+import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import fields
 from functools import lru_cache
@@ -21,13 +22,18 @@ def _literals_of(library: Library) -> LiteralSet:
     return scan_literals([*LITERALS, *library.literals])
 
 
+def _printable(name: str) -> str:
+    """A file's name need not be UTF-8, but JSON and SQLite need it to be."""
+    return os.fsencode(name).decode(errors="backslashreplace") if not name.isprintable() else name
+
+
 class SourceReader:
     """Takes one input's bytes as they come. With `plain`, every line is decoded and parsed."""
 
     def __init__(
         self, name: str, library: Library, *, member: str | None = None, plain: bool = False
     ) -> None:
-        self._parser = SourceParser(name, member, library)
+        self._parser = SourceParser(_printable(name), member, library)
         self._scanner = Scanner(self._parser, None if plain else _literals_of(library))
 
     @property
@@ -98,7 +104,7 @@ class _Log:
         return self._parts[0].input.status != "unreadable"
 
     def read(self, source: Source) -> None:
-        described = Input(source=source.name, member=source.member)
+        described = Input(source=_printable(source.name), member=source.member)
         first = self._reader.next_number
         head, chunks = peek(source.chunks, 1)
         is_reversed = is_newest_first(head)

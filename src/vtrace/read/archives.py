@@ -19,6 +19,7 @@ from vtrace.read.streams import CHUNK_BYTES, ChunkFile, Chunks, UnreadableError,
 MAX_HELD_ZIP_BYTES = 256 << 20
 MAX_HELD_TAR_BYTES = 32 << 20
 _MAX_TAR_HEADER_BYTES = 1 << 20
+_MAX_NAME = 4096
 _TAR_ERRORS = (tarfile.TarError, ValueError, OverflowError, RecursionError, IndexError)
 _ZIP_ERRORS = (
     *(zipfile.BadZipFile, zlib.error, LZMAError),
@@ -107,8 +108,9 @@ def _tar_members(chunks: Chunks, allowance: Allowance) -> Iterator[Member]:
         tar = tarfile.TarFile(fileobj=file, tarinfo=_Header, errors="replace")
         while header := tar.next():
             allowance.count_file()
+            tar.members.clear()  # type: ignore[attr-defined]
             if header.isreg():
-                yield header.name.removeprefix("./"), _tar_content(file, tar, header)
+                yield header.name.removeprefix("./")[-_MAX_NAME:], _tar_content(file, tar, header)
             # Skipped here, since tarfile would step back over a member's last byte.
             file.seek(tar.offset)
             if file.position < tar.offset:

@@ -34,7 +34,8 @@ _PLAIN = Envelope()
 _JOURNAL = Envelope(
     # These belong to the replica of the line above, whatever their own label.
     stops=(rb" kernel: ", rb" systemd\["),
-    labels=rb"\n()[^\n]{0,24}?(?:\d\d:\d\d:\d\d[^ ]*(?: [A-Z]{3,4})?|\d\]) ([\w.-]+ [\w.@/-]+)[\[:]",
+    labels=rb"\n()[^\n]{0,24}?(?:\d\d:\d\d:\d\d[^ ]*(?: [A-Z]{3,4})?|\d\])"
+    rb" ([\w.-]+ [\w.@/-]+)[\[:]",
 )
 _LOGCLI = Envelope(labels=rb"\n()[^ \n]+ (\{[^}\n]*\})")
 _KUBECTL = Envelope(labels=rb"\n()\[(pod/[^\]\n]+)\]")

@@ -20,7 +20,7 @@ def read_file(path: str) -> Chunks:
                 raise UnreadableError("standard input is closed")
             yield from _chunks_of(cast(BufferedIOBase, sys.stdin.buffer))
             return
-        with Path(path).open("rb") as file:
+        with open(path, "rb") as file:  # noqa: PTH123 (Path("") is the current folder)
             is_device = stat.S_ISCHR(os.fstat(file.fileno()).st_mode) and not file.isatty()
             # /dev/null is an empty file; the others never end.
             if is_device and file.read1(1):

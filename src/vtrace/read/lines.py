@@ -41,6 +41,11 @@ def without_colours(text: str) -> str:
     return _PASTED_COLOUR.sub("", text) if _HINT_OF_COLOUR.search(text) else text
 
 
+def _valid(text: str) -> str:
+    """JSON can spell a NUL, or half a surrogate pair."""
+    return text.replace("\0", "").encode(errors="replace").decode()
+
+
 @dataclass(slots=True)
 class _SplitLine:
     first: Line
@@ -115,11 +120,10 @@ class Unwrapper:
 
     def _lines_of(self, line: Line, label: str | None) -> list[Line]:
         if label is not None:
-            self._turn_to(label[:_MAX_LABEL])
+            self._turn_to(_valid(label[:_MAX_LABEL]))
         if self.is_dropping:
             return []
-        # JSON can spell a NUL or half a surrogate pair.
-        text = line.text.replace("\0", "").encode(errors="replace").decode().rstrip("\r")
+        text = _valid(line.text).rstrip("\r")
         parts = text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
         return [Line(line.number, part, self._replica, line.time) for part in parts]
 

@@ -3,12 +3,9 @@
 import sys
 from collections.abc import Iterable, Iterator
 from functools import cached_property, lru_cache
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    import hyperscan
-
-    from vtrace.read.sieve import Sieve
+from vtrace.read.engine import Engine
+from vtrace.read.sieve import Sieve
 
 _KEY_BYTES = 8
 # Compiling one literal takes as long as looking up this many bytes of text.
@@ -35,8 +32,7 @@ class LiteralSet:
     def _find(self, text: str) -> tuple[str, ...]:
         data = text.encode(errors="replace")
         if self._is_worth_compiling(data):
-            hits: list[tuple[int, int]] = []
-            self._database.scan(data, lambda index, _start, end, *_: hits.append((end, index)))
+            hits = self._engine.hits_in(data)
         else:
             hits = list(self._look_up(data))
         return tuple({self.literals[index]: None for _, index in sorted(hits)}) if hits else ()
@@ -46,8 +42,6 @@ class LiteralSet:
         if not self._is_worth_compiling(data):
             return sorted(end for end, _ in self._look_up(data))
         if self._sieve is None or self._sieve.false_hits > _FALSE_HITS_BEFORE_RETUNING:
-            from vtrace.read.sieve import Sieve
-
             self._sieve = Sieve(self._encoded, data)
         return self._sieve.ends_in(data)
 
@@ -56,12 +50,8 @@ class LiteralSet:
         return self._lookups_left < 0 and bool(self.literals)
 
     @cached_property
-    def _database(self) -> "hyperscan.Database":
-        import hyperscan
-
-        database = hyperscan.Database()
-        database.compile(self._encoded, list(range(len(self._encoded))), literal=True)
-        return database
+    def _engine(self) -> Engine:
+        return Engine(self._encoded, literal=True)
 
     @cached_property
     def _by_key(self) -> dict[int, list[int]]:

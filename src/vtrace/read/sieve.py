@@ -9,7 +9,7 @@ from collections import Counter
 from itertools import accumulate, pairwise
 from operator import sub
 
-import hyperscan
+from vtrace.read.engine import Engine
 
 _WINDOW = 8
 _SAMPLE_BYTES = 1 << 15
@@ -24,15 +24,13 @@ class Sieve:
             cut = _after_rarest_window(literal, pairs)
             rests.setdefault(literal[:cut], []).append(literal[cut:])
         self._rests = list(rests.values())
-        self._database = hyperscan.Database()
-        self._database.compile(list(rests), list(range(len(rests))), literal=True)
+        self._engine = Engine(list(rests), literal=True)
 
     def ends_in(self, data: bytes) -> list[int]:
-        hits: list[tuple[int, int]] = []
-        self._database.scan(data, lambda index, _start, end, _flags, _: hits.append((index, end)))
+        hits = self._engine.hits_in(data)
         ends = [
             end + len(rest)
-            for index, end in hits
+            for end, index in hits
             for rest in self._rests[index]
             if not rest or data.startswith(rest, end)
         ]

@@ -4,13 +4,10 @@ import re
 from collections.abc import Iterable, Iterator
 from functools import cache
 from itertools import pairwise
-from typing import TYPE_CHECKING
 
 from vtrace.read.blocks import count_lines
+from vtrace.read.engine import Engine
 from vtrace.read.layer import Envelope
-
-if TYPE_CHECKING:
-    import hyperscan
 
 
 class Stops:
@@ -22,7 +19,7 @@ class Stops:
         labels: list[tuple[int, object, bytes]] = []
         for envelope in envelopes:
             if envelope.stops:
-                _database_of(envelope).scan(block, lambda _id, _start, end, *_: marks.append(end))
+                marks += (end for end, _ in _engine_of(envelope).hits_in(block))
             if envelope.labels:
                 labels += _labels_in(block, envelope.labels)
         self.forced = [*sorted({block.rfind(b"\n", 0, end - 1) + 1 for end in marks}), len(block)]
@@ -50,12 +47,8 @@ class Stops:
 
 
 @cache
-def _database_of(envelope: Envelope) -> "hyperscan.Database":
-    import hyperscan
-
-    database = hyperscan.Database()
-    database.compile(expressions=list(envelope.stops), ids=list(range(len(envelope.stops))))
-    return database
+def _engine_of(envelope: Envelope) -> Engine:
+    return Engine(list(envelope.stops), literal=False)
 
 
 def _labels_in(block: bytes, pattern: bytes) -> Iterator[tuple[int, object, bytes]]:
