@@ -21,6 +21,8 @@ STILL_OPEN = {
     "quantization-needs-newer-gpu",
     "engine-start-failed",
     "r1-narrates-tool-calls",
+    # Put right for the last model, but never for the first.
+    "offload-pool-too-small",
 }
 
 
@@ -28,7 +30,6 @@ STILL_OPEN = {
 def test_list_tells_what_ended_each_incident(tmp_path, backwards):
     store_story(tmp_path, backwards=backwards)
     histories = {incident["signature"]: incident["history"] for incident in listed()}
-    del histories["offload-pool-too-small"]
 
     assert {
         name for name, history in histories.items() if history["status"] == "open"
