@@ -83,6 +83,17 @@ def test_the_fast_path_agrees_on_a_log_long_enough_to_be_sampled(wrap):
     assert diagnosis == diagnose_lines(lines, plain=True)
 
 
+@pytest.mark.parametrize("wrap", WRAPS)
+def test_the_fast_path_agrees_on_a_log_full_of_prompts(wrap):
+    quoting = PROMPT.replace("why", 'say "hi"\\n')
+    log = as_bytes(wrap([*START, *[quoting, ANSWERED] * 200, *crash(), PROMPT]))
+
+    diagnosis = diagnose_bytes(log, cuts=range(0, len(log), 5000))
+
+    assert [incident.cause.text for incident in diagnosis.incidents] == [CAUSE]
+    assert diagnosis == diagnose_bytes(log, plain=True)
+
+
 def test_one_byte_at_a_time():
     log = as_bytes(crashed_log(60)).decode().encode("utf-16")
 

@@ -29,15 +29,17 @@ def _values_of(keys: tuple[str, ...]) -> bytes:
 
 # Docker splits a long line into pieces, and only the last ends in an escaped line feed.
 _DOCKER = Envelope(
+    is_json=True,
     stops=(rb'(?:[^n]|[^\\]n|\\\\n)", ?"stream"',),
 )
 _JOURNAL = Envelope(
+    is_json=True,
     # A message with colours in it is an array of bytes, in which no literal can be seen.
     stops=(rb'"MESSAGE" ?: ?\[', rb'"kernel"', rb'"systemd"'),
     labels=_values_of(_JOURNAL_KEYS),
 )
-_SHIPPED = Envelope(labels=_values_of(_LABEL_KEYS))
-_LOGGING = Envelope(stops=(rb'" [45]\d\d\\*"', rb'"(?:error|critical|fatal)\\*"'))
+_SHIPPED = Envelope(is_json=True, labels=_values_of(_LABEL_KEYS))
+_LOGGING = Envelope(is_json=True, stops=(rb'" [45]\d\d\\*"', rb'"(?:error|critical|fatal)\\*"'))
 
 
 def peel_json(text: str, process_prefix: str = "") -> Layer | None:

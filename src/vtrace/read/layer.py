@@ -15,6 +15,7 @@ class Envelope:
     stops: tuple[bytes, ...] = ()
     # A pattern of a line's labels, each as a name and a value, where replicas may be mixed.
     labels: bytes | None = None
+    is_json: bool = False
 
 
 class Layer(NamedTuple):

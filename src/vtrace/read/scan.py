@@ -12,7 +12,7 @@ from vtrace.read.bulk import TRACEBACK_ENDS, RepeatedLine, TracebackLine, lines_
 from vtrace.read.encoding import Transcoder
 from vtrace.read.lines import Unwrapper
 from vtrace.read.literals import LiteralSet
-from vtrace.read.prompts import is_in_prompt, without_prompt
+from vtrace.read.prompts import is_in_prompt, without_prompt, without_prompts
 from vtrace.read.repeats import Repeats
 from vtrace.read.stops import Stops
 
@@ -20,6 +20,7 @@ from vtrace.read.stops import Stops
 OPENING_LINES = 60
 # A record that has had no line for this long has ended.
 _RECORD_REACH = 400
+_MANY_PROMPTS = 100
 _ESCAPED = re.compile(r'["\\<>&]|[^ -~]')
 _GO_ESCAPES = str.maketrans({"<": r"\u003c", ">": r"\u003e", "&": r"\u0026"})
 # CRI's mark of a split line, across which a literal may be cut.
@@ -69,6 +70,7 @@ class Scanner:
         self._cutter = BlockCutter()
         self._unwrapper = Unwrapper()
         self._repeats = Repeats()
+        self._prompts_passed = 0
         self._last_wanted = -_RECORD_REACH
 
     @property
@@ -99,7 +101,14 @@ class Scanner:
         for block in blocks:
             if self._cutter.has_shortened:
                 self._unwrapper.notes.setdefault("length", long_line_note(self.next_number))
-            self._scan(block)
+            self._scan(self._thinned(block) if self._prompts_passed > _MANY_PROMPTS else block)
+
+    def _thinned(self, block: bytes) -> bytes:
+        in_json = any(envelope.is_json for envelope in self._unwrapper.envelopes)
+        thinned = without_prompts(block, in_json=in_json)
+        if len(thinned) > len(block) * 0.9:
+            self._prompts_passed = 0
+        return thinned
 
     def _scan(self, block: bytes) -> None:
         sink, unwrapper = self._sink, self._unwrapper
@@ -156,8 +165,10 @@ class Scanner:
         while index < last:
             hit = hits[index]
             start, end = block.rfind(b"\n", 0, hit - 1) + 1, block.index(b"\n", hit - 1)
-            if not (self._repeats.count(block, start, end) or is_in_prompt(block, start, hit, end)):
-                return start
+            if not self._repeats.count(block, start, end):
+                if not is_in_prompt(block, start, hit, end):
+                    return start
+                self._prompts_passed += 1
             index = bisect_right(hits, end + 1, index)
         return stop
 
