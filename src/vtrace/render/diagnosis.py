@@ -99,7 +99,8 @@ def _other_incidents(diagnosis: Diagnosis, width: int) -> Iterator[Text]:
     others = diagnosis.incidents[1:]
     if others:
         yield Text("Also (--verbose explains each)", style="bold")
-        yield from (summary_line(incident, width) for incident in others[:_BRIEF_OTHERS])
+        for incident in others[:_BRIEF_OTHERS]:
+            yield summary_line(incident, width, is_apart=bool(diagnosis.runs and not incident.runs))
     if len(others) > _BRIEF_OTHERS:
         yield Text(f"  and {plural(len(others) - _BRIEF_OTHERS, 'other')}", style="dim")
 

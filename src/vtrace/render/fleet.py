@@ -16,15 +16,13 @@ _HOSTS_SHOWN = 4
 def print_fleet(console: Console, fleet: Fleet, *, verbose: bool = False) -> None:
     if fleet.groups:
         table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, leading=1)
-        table.add_column("Incident", overflow="fold", ratio=1)
-        table.add_column("Times", justify="right")
-        table.add_column("Where", overflow="fold", ratio=1)
+        table.add_column("Incident, and where", overflow="fold")
+        table.add_column("Times", justify="right", no_wrap=True)
         table.add_column("First, last", no_wrap=True)
         for group in fleet.groups:
             times = dict.fromkeys(filter(None, (group.first_seen, group.last_seen)))
-            table.add_row(
-                _name(group), f"{group.count:,}", _hosts(group, verbose), "\n".join(times)
-            )
+            incident = Text("\n").join([_name(group), _hosts(group, verbose)])
+            table.add_row(incident, f"{group.count:,}", "\n".join(times))
         console.print(table)
         console.print()
     summary = f"{plural(fleet.cases, 'log')}: {plural(len(fleet.groups), 'distinct incident')}"
@@ -47,4 +45,4 @@ def _hosts(group: Group, verbose: bool) -> Text:
     hosts = list(group.hosts)
     if not verbose and len(hosts) > _HOSTS_SHOWN:
         hosts[_HOSTS_SHOWN - 1 :] = [f"and {len(hosts) - _HOSTS_SHOWN + 1:,} more"]
-    return Text(printable("\n".join(hosts)))
+    return Text(printable("\n".join(hosts)), style="cyan")

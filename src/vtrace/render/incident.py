@@ -40,8 +40,9 @@ def incident_lines(incident: Incident, width: int, *, verbose: bool = False) -> 
         yield wrapped(footer, width, style="dim")
 
 
-def summary_line(incident: Incident, width: int) -> Text:
+def summary_line(incident: Incident, width: int, *, is_apart: bool = False) -> Text:
     notes = [incident.cause.place, *_state(incident), *([incident.id] if incident.id else [])]
+    notes += ["not tied to this run"] * is_apart
     return wrapped(
         f"{incident.title} ({', '.join(notes)})",
         width,
