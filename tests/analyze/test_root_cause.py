@@ -276,3 +276,10 @@ def test_a_source_line_at_the_top_of_a_paste_is_no_error():
     paste = '    raise ValueError("No available memory for the cache blocks.")\n' + BUG
 
     assert only_incident(paste).cause.text == BUG
+
+
+def test_a_client_that_stumbles_over_an_error_body_is_not_the_cause():
+    body = '{"object":"error","message":"The model `acme/x` does not exist.","type":"NotFoundError","code":404}\n'
+    incident = only_incident(body + traceback("KeyError: 'choices'", file="evals/client.py") + "\n")
+
+    assert (incident.category, incident.severity, incident.cause.line) == ("request", "error", 1)

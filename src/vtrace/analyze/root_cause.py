@@ -145,6 +145,8 @@ def _judge_ending(log: RunLog, faults: list[Reading]) -> Verdict | None:
     ]
     root = min(suspects, key=lambda reading: (_suspicion(reading, death), reading.cause.line))
     verdict = Verdict(root, "fatal")
+    if root.match is None and not log.is_vllm and (reply := _reply_before(root, faults)):
+        verdict, root = Verdict(reply, "error"), reply
     for reading in faults:
         if reading is root:
             continue
@@ -153,6 +155,12 @@ def _judge_ending(log: RunLog, faults: list[Reading]) -> Verdict | None:
         elif reading.last_line > root.cause.line or reading in suspects:
             verdict.consequences.append(reading)
     return verdict
+
+
+def _reply_before(failure: Reading, faults: list[Reading]) -> Reading | None:
+    """In a client's output, the server's error comes before the client's own stumble over it."""
+    earlier = (r for r in faults if r.role == "cause" and r.cause.line < failure.cause.line)
+    return next((r for r in earlier if r.signature and r.signature.severity == "error"), None)
 
 
 def _suspicion(reading: Reading, death: int) -> int:
