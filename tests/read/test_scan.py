@@ -5,6 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from support import CORPUS
+from vtrace.app.reading import SourceReader
+from vtrace.library.library import builtin_library
 from vtrace.read.blocks import MAX_LINE_BYTES
 from vtrace.read.literals import LiteralSet
 from vtrace.read.scan import Scanner, scan_literals
@@ -92,6 +94,16 @@ def test_the_fast_path_agrees_on_a_log_full_of_prompts(wrap):
 
     assert [incident.cause.text for incident in diagnosis.incidents] == [CAUSE]
     assert diagnosis == diagnose_bytes(log, plain=True)
+
+
+def test_a_snapshot_counts_the_rejections_so_far():
+    reader = SourceReader("-", builtin_library())
+    counts = []
+    for lines in ([*START, *traffic(200)], traffic(200)):
+        reader.feed(as_bytes(lines))
+        counts.append(reader.snapshot().logs[0].run.traffic.statuses["400"])
+
+    assert counts == [20, 40]
 
 
 def test_one_byte_at_a_time():

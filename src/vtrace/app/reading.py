@@ -52,6 +52,7 @@ class SourceReader:
         self._parser.settle()
 
     def snapshot(self) -> ParsedSource:
+        self._scanner.catch_up()
         return self._completed(self._parser.snapshot())
 
     def finish(self) -> ParsedSource:

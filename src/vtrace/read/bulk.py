@@ -17,7 +17,7 @@ _INTRUSIONS = ("pid=", "\r", "%|", "% C", "Traceback", "[re")
 
 @dataclass(slots=True)
 class RepeatedLine(Line):
-    """The last of `count` like access lines in the block that was just skipped."""
+    """The last of `count` like access lines among those skipped since the last line fed."""
 
     count: int = 1
 

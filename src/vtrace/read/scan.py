@@ -85,11 +85,20 @@ class Scanner:
     def feed(self, data: bytes) -> None:
         self._scan_each(self._cutter.feed(self._transcoder.feed(data)))
 
+    def catch_up(self) -> None:
+        """Hand over the repeats that were tallied since the last line fed."""
+        for tally in self._repeats.take():
+            for line in self._unwrapper.take(tally.raw, tally.number):
+                self._sink.feed(
+                    RepeatedLine(line.number, line.text, line.replica, line.time, tally.count)
+                )
+
     def end_file(self) -> None:
         """What is fed next is another file of the same log; the numbering goes on."""
         transcoder, self._transcoder = self._transcoder, Transcoder()
         self._scan_each(self._cutter.feed(transcoder.feed(b"", final=True)))
         self._scan_each(self._cutter.finish())
+        self.catch_up()
 
     def finish(self) -> None:
         self.end_file()
@@ -178,14 +187,12 @@ class Scanner:
         if not self._unwrapper.is_dropping:
             self._sink.skip(lines, self.next_number, line_count)
         self.next_number += line_count
-        for raw, lines_back, count in self._repeats.take_tally(block, end):
-            for line in self._unwrapper.take(raw, self.next_number - lines_back):
-                self._sink.feed(
-                    RepeatedLine(line.number, line.text, line.replica, line.time, count)
-                )
+        self._repeats.number(block, end, self.next_number)
 
     def _decode(self, block: bytes, start: int) -> int:
         """Feed one line, and return the offset of the next."""
+        if self._repeats.tallies:
+            self.catch_up()
         end = block.index(b"\n", start)
         raw = block[start:end]
         lines = self._unwrapper.take(raw, self.next_number)
