@@ -1,6 +1,8 @@
 """The entry point: finds commands, and turns errors into exit statuses."""
 
+import atexit
 import errno
+import gc
 import importlib
 import io
 import os
@@ -60,6 +62,9 @@ def cli() -> None:
 
 
 def main() -> None:
+    # Collecting cycles while importing, and again at exit, is a sixth of a short run.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
     try:

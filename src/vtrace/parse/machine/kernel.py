@@ -30,6 +30,7 @@ PREFIX = (
 )
 _XID = r"NVRM: Xid \((?P<bus>[^)]*)\): (?P<code>\d{1,4})(?:, pid=(?P<pid>\d{1,9}))?"
 _KILL = r"Killed process (?P<pid>\d{1,9}) \((?P<name>[^)]{0,40})\)"
+_AMD_HANG = r"ring \S+ timeout|GPU reset begin|MES failed to respond"
 _SEGFAULT = (
     r"(?P<name>[\w:.-]{1,20})\[(?P<pid>\d{1,9})\]: segfault at .*?(?: in (?P<file>[^\[]+)\[|$)"
 )
@@ -61,7 +62,7 @@ class KernelLog:
             ("Killed process", _KILL, self._take_kill),
             ("segfault at", _SEGFAULT, self._take_segfault),
             ("fallen off", r"fallen off the bus", self._take_named("xid-bus")),
-            ("amdgpu", r"ring \S+ timeout|GPU reset begin", self._take_named("amdgpu-hang")),
+            ("amdgpu", _AMD_HANG, self._take_named("amdgpu-hang")),
             ("amdgpu", r"\] (?:\S+ )?page fault", self._take_named("amdgpu-page-fault")),
             ("SXid", r"SXid \(.*\): \d+, Fatal", self._take_named("nvswitch-fault")),
             ("NVRM: API", r"NVRM: API mismatch", self._take_named("driver-mismatch")),
