@@ -117,6 +117,30 @@ def test_a_message_ends_where_the_shell_speaks(after):
     assert chains([HEADING, *FRAME, "OSError: one", "two", after]) == [["OSError: one\ntwo"]]
 
 
+@pytest.mark.parametrize("line", ["re.error: bad escape", "otter._lib.xOtterLibException: no"])
+def test_a_class_that_starts_in_lower_case(line):
+    assert chains([line]) == [[line]]
+
+
+def test_a_loggers_name_is_no_class():
+    assert chains(["uvicorn.error: Application startup complete."]) == []
+
+
+@pytest.mark.parametrize("start", ["", f"{HEADING} ", f"{HEADING}\n  "])
+def test_a_traceback_pasted_as_one_line(start):
+    line = 'File "a.py", line 5, in send raise ConnectionError(e) otter.ConnectionError: refused'
+
+    assert chains([start + line]) == [["otter.ConnectionError: refused"]]
+
+
+@pytest.mark.parametrize(
+    ("code", "chain"),
+    [('raise ValueError("No otter fits', ['raise ValueError("No otter fits']), ("raise error", [])],
+)
+def test_a_traceback_cut_below_its_raise(code, chain):
+    assert chains([HEADING, FRAME[0], f"    {code}"]) == [chain]
+
+
 def test_a_class_from_a_module_of_errors_opens_a_record():
     lines = ["torch._dynamo.exc.BackendCompilerFailed: backend='inductor' raised:", "TypeError: x"]
 

@@ -34,8 +34,15 @@ _FRAME = re.compile(r'File ["“][^"”]*["”], line \d+')
 _NATIVE_FRAME = re.compile(r"frame #\d+: |@ +0x[0-9a-f]+ |PC: @ ")
 _EXCEPTION = re.compile(
     r"((?:[A-Za-z_][\w<>]*\.)*(?:(?:[A-Z_]\w*)?(?:Error|Exception|ExceptionGroup)\w{0,12}"
-    r"|KeyboardInterrupt|(?:exc|errors|exceptions)\.[A-Z]\w*))(?:\([\w.]+\))?(?::(?: |$)|$)"
+    r"|KeyboardInterrupt|(?:exc|errors|exceptions)\.[A-Z]\w*|(?<=\.)[a-z]\w*(?:Error|Exception)"
+    r"|(?:re|struct|socket|zlib|cv2)\.error))(?:\([\w.]+\))?(?::(?: |$)|$)"
 )
+# A whole traceback that was pasted as one line.
+_FLATTENED = re.compile(
+    r'(?:Traceback \(most recent call last\): +)?(File "[^"]*", line \d+, in \S+) '
+    r"(?:.* )?(?=([\w.]{0,200}(?:Error|Exception)): \S)"
+)
+_RAISE = re.compile(r"""raise ([\w.]*(?:Error|Exception))\(f?["']\w.* """)
 # Below frames, any class name is the exception.
 _ANY_CLASS = re.compile(r"((?:[A-Za-z_][\w<>]*\.)*_?[A-Z]\w*|(?:\w+\.)+\w+)(?::(?: |$)|$)")
 _NATIVE_HEAD = re.compile(
@@ -64,7 +71,10 @@ def opens_record(text: str) -> bool:
     if exception := _EXCEPTION.match(text):
         return exception[1] != "Error" and (": " in text or "." in text or text != "Exception")
     return bool(
-        _HEADER.search(text) or _FRAME.match(text) or _NATIVE_HEAD.match(text)
+        _HEADER.search(text)
+        or _FRAME.match(text)
+        or _NATIVE_HEAD.match(text)
+        or _FLATTENED.match(text)
     ) or text.startswith("| Traceback")
 
 
@@ -138,7 +148,7 @@ class Record:
             if text.startswith("    ") and frames and 'File "' not in text and text[-1] > " ":
                 if not frames[-1].code:
                     frames[-1].code, frames[-1].code_number = text.lstrip(), number + 1
-            elif _FRAME.match(text, 2) and len(frames) < MAX_FRAMES:
+            elif _FRAME.match(text, 2) and ": " not in text and len(frames) < MAX_FRAMES:
                 frames.append(Frame(number + 1, text.strip()))
                 self._frame_indent = 2
             else:
@@ -151,12 +161,19 @@ class Record:
         """The event, whose chain is empty if the traceback was cut before its exception."""
         if not self._chain and not self._frames:
             return None
+        # Only the innermost frame raises, so a cut just below it loses little.
+        if not self._chain and (raised := _RAISE.match(self._frames[-1].code)):
+            self._begin(self._frames[-1].code_number, self._frames[-1].code, raised[1])
         chain = [s for s in self._chain if not (s.exception or "").endswith("ExceptionGroup")]
         kind: Literal["native", "traceback"] = "native" if self._state == "native" else "traceback"
         return Event(kind, self.first, chain or self._chain, self._end_line, self.heading)
 
     def _take_before_exception(self, number: int, text: str, bare: str) -> bool:
         indent = len(text) - len(bare)
+        if ": " in bare and (flattened := _FLATTENED.match(bare)):
+            self._add_frame(self._frames, number, flattened[1])
+            self._begin(number, bare[flattened.end() :], flattened[2])
+            return True
         if _FRAME.match(bare):
             self._state, self._frame_indent = "frames", indent
             self._add_frame(self._frames, number, bare)
