@@ -42,10 +42,13 @@ def _queueing(log: RunLog, series: list[Stats]) -> Iterator[Finding]:
     spells = [(name, list(spell)) for name, spell in groupby(series, reason_of) if name]
     if spells:
         name, spell = max(spells, key=lambda item: len(item[1]))
-        # A few pasted lines were chosen because they show the trouble.
-        needed = _SUSTAINED if log.has_start else min(_SUSTAINED, (len(series) + 1) // 2)
-        if len(spell) >= needed:
+        if _is_sustained(log, spell, series):
             yield _finding(log, name, spell)
+
+
+def _is_sustained(log: RunLog, spell: list[Stats], series: list[Stats]) -> bool:
+    # A few pasted lines were chosen because they show the trouble.
+    return len(spell) >= (_SUSTAINED if log.has_start else min(_SUSTAINED, (len(series) + 1) // 2))
 
 
 def _sequence_limit(log: RunLog, series: list[Stats]) -> int | None:
@@ -66,7 +69,9 @@ def _crawling(log: RunLog, series: list[Stats]) -> Iterator[Finding]:
         return not stats.prompt_rate and 0 < stats.generation_rate < _CRAWL_RATE * stats.running
 
     spell = max((list(s) for slow, s in groupby(series, crawls) if slow), key=len, default=[])
-    if len(spell) >= _SUSTAINED and not _cache_leaps(spell) and log.run.platform != "cpu":
+    # One line alone may only have caught the end of a request.
+    lasts = len(spell) > 1 and _is_sustained(log, spell, series)
+    if lasts and not _cache_leaps(spell) and log.run.platform != "cpu":
         yield _finding(log, "decoding-crawls", spell)
 
 
