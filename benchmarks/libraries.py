@@ -11,7 +11,7 @@ import vtrace
 from vtrace.library.index import SHIPPED_INDEX, build_index
 from vtrace.library.loading import builtin_folder
 
-_LITERAL = re.compile(r"""(literal = )(?:"(?:[^"\\]|\\.)*"|'[^']*')""")
+_LITERAL = re.compile(r"""(literal = )(?:'{3}.*?'{3,}|"{3}.*?"{3,}|"(?:[^"\\]|\\.)*"|'[^']*')""")
 _ID = re.compile(r'^id = "([^"]+)"', re.MULTILINE)
 _ALIASES = re.compile(r"^aliases = .*\n", re.MULTILINE)
 
