@@ -11,6 +11,7 @@ _KEY_BYTES = 8
 # Compiling one literal takes as long as looking up this many bytes of text.
 _BYTES_PER_COMPILED_LITERAL = 400
 _BYTES_PER_CALL = 300
+_MAX_LOOKUPS = 1 << 20
 _MAX_REMEMBERED_LENGTH = 1000
 _FALSE_HITS_BEFORE_RETUNING = 200_000
 
@@ -21,7 +22,7 @@ class LiteralSet:
     def __init__(self, literals: Iterable[str]) -> None:
         self.literals = sorted(set(literals))
         self._encoded = [literal.encode() for literal in self.literals]
-        self._lookups_left = len(self.literals) * _BYTES_PER_COMPILED_LITERAL
+        self._lookups_left = min(len(self.literals) * _BYTES_PER_COMPILED_LITERAL, _MAX_LOOKUPS)
         self._sieve: Sieve | None = None
         self._find_again = lru_cache(maxsize=512)(self._find)
 

@@ -6,7 +6,7 @@ that doubles its speed.
 """
 
 from collections import Counter
-from itertools import accumulate, pairwise
+from itertools import accumulate, pairwise, repeat
 from operator import sub
 
 from vtrace.read.engine import Engine
@@ -41,7 +41,7 @@ class Sieve:
 def _after_rarest_window(literal: bytes, pairs: Counter[tuple[int, int]]) -> int:
     if len(literal) <= _WINDOW:
         return len(literal)
-    totals = list(accumulate((pairs.get(pair, 0) for pair in pairwise(literal)), initial=0))
+    totals = list(accumulate(map(pairs.get, pairwise(literal), repeat(0)), initial=0))
     windows = list(map(sub, totals[_WINDOW - 1 :], totals))
     # Of equals the last, since a longer literal has fewer false hits.
     return len(literal) - windows[::-1].index(min(windows))
