@@ -1,10 +1,12 @@
 import codecs
+import json
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from support import CORPUS
+from vtrace.app.diagnose import diagnose_text
 from vtrace.app.reading import SourceReader
 from vtrace.library.library import builtin_library
 from vtrace.read.blocks import MAX_LINE_BYTES
@@ -184,3 +186,14 @@ def test_every_way_of_finding_literals_finds_them_all(literals, data):
     assert LiteralSet(literals * 2).ends_in(raw) == Sieve(encoded, raw).ends_in(raw) == ends
     assert LiteralSet(literals).found_in(text) == compiled.found_in(text)
     assert set(compiled.found_in(text)) == {literal for literal in literals if literal in text}
+
+
+def test_a_long_line_that_docker_split_is_found_deep_in_a_log():
+    def wrap(text):
+        return json.dumps({"log": text, "stream": "stdout", "time": "2026-03-02T10:00:00Z"}) + "\n"
+
+    line = "x" * 16380 + "\rValueError: No available memory for the cache blocks.\n"
+    log = wrap("routine\n") * 110_000 + wrap(line[:16384]) + wrap(line[16384:])
+    (incident,) = diagnose_text(log).incidents
+
+    assert (incident.cause.text[:11], incident.cause.line) == ("ValueError:", 110_001)

@@ -41,7 +41,7 @@ class Library:
     def get(self, name: str) -> Signature:
         name = self._index["aliases"].get(name, name)
         if name not in self._loaded:
-            self._loaded[name] = load_signature(self.path_of(name))
+            self._loaded[name] = load_signature(self.path_of(name), is_tested=True)
         return self._loaded[name]
 
     def path_of(self, name: str) -> Path:

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from pydantic import ValidationError
 
-from vtrace.library.schema import Part, Signature, Silence
+from vtrace.library.schema import TESTED, Part, Signature, Silence
 from vtrace.model.errors import SignatureError
 
 _File = TypeVar("_File", bound=Part)
@@ -19,21 +19,20 @@ def builtin_folder() -> Path:
     return shipped if shipped.is_dir() else package.parent.parent / "signatures"
 
 
-def load_signature(path: Path) -> Signature:
-    return _load(path, Signature)
+def load_signature(path: Path, *, is_tested: bool = False) -> Signature:
+    return _load(path, Signature, TESTED if is_tested else None)
 
 
 def load_silenced(path: Path) -> list[str]:
     return _load(path, Silence).silence
 
 
-def _load(path: Path, schema: type[_File]) -> _File:
+def _load(path: Path, schema: type[_File], context: str | None = None) -> _File:
     try:
         raw = path.read_bytes()
         is_wide = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-        return schema.model_validate(
-            tomllib.loads(raw.decode("utf-16" if is_wide else "utf-8-sig"))
-        )
+        text = raw.decode("utf-16" if is_wide else "utf-8-sig")
+        return schema.model_validate(tomllib.loads(text), context=context)
     except ValidationError as error:
         problems = (
             f"{'.'.join(map(str, problem['loc'])) or 'signature'}: "

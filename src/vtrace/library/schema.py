@@ -3,7 +3,14 @@
 from typing import Annotated, Literal, Self
 
 import regex
-from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationInfo,
+    model_validator,
+)
 
 from vtrace.library.formulas import check_call
 from vtrace.model.base import Model
@@ -12,10 +19,14 @@ from vtrace.model.incident import Category, Confidence, Severity
 from vtrace.model.phase import Phase
 
 MIN_LITERAL_LENGTH = 4
+# The tests compile every built-in pattern, which spares each diagnosis from doing so.
+TESTED = "tested"
 Role = Literal["cause", "symptom", "wrapper", "hazard", "harmless"]
 
 
-def _check_pattern(pattern: str) -> str:
+def _check_pattern(pattern: str, info: ValidationInfo) -> str:
+    if info.context == TESTED:
+        return pattern
     try:
         regex.compile(pattern, regex.MULTILINE)
     except regex.error as error:

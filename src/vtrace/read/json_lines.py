@@ -31,6 +31,7 @@ def _values_of(keys: tuple[str, ...]) -> bytes:
 _DOCKER = Envelope(
     is_json=True,
     stops=(rb'(?:[^n]|[^\\]n|\\\\n)", ?"stream"',),
+    split_bytes=16384,
 )
 _JOURNAL = Envelope(
     is_json=True,

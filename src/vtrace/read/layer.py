@@ -16,6 +16,8 @@ class Envelope:
     # A pattern of a line's labels, each as a name and a value, where replicas may be mixed.
     labels: bytes | None = None
     is_json: bool = False
+    # The length at which it splits a line, if that is all that its stops find.
+    split_bytes: int = 0
 
 
 class Layer(NamedTuple):

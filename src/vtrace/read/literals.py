@@ -1,6 +1,5 @@
 """Finds many fixed strings in one pass."""
 
-import sys
 from collections.abc import Iterable, Iterator
 from functools import cached_property, lru_cache
 
@@ -20,8 +19,8 @@ class LiteralSet:
     """Looks literals up by their first bytes, until there was enough text to repay Hyperscan."""
 
     def __init__(self, literals: Iterable[str]) -> None:
-        self.literals = sorted(set(literals))
-        self._encoded = [literal.encode() for literal in self.literals]
+        self.literals = sorted(dict.fromkeys(literals))
+        self._encoded = list(map(str.encode, self.literals))
         self._lookups_left = min(len(self.literals) * _BYTES_PER_COMPILED_LITERAL, _MAX_LOOKUPS)
         self._sieve: Sieve | None = None
         self._find_again = lru_cache(maxsize=512)(self._find)
@@ -55,21 +54,32 @@ class LiteralSet:
         return Engine(self._encoded, literal=True)
 
     @cached_property
-    def _by_key(self) -> dict[int, list[int]]:
-        """The literals' positions by their first bytes, as a number; the short ones under -1."""
-        by_key: dict[int, list[int]] = {-1: []}
-        for index, literal in enumerate(self._encoded):
-            is_short = len(literal) < _KEY_BYTES
-            key = -1 if is_short else int.from_bytes(literal[:_KEY_BYTES], sys.byteorder)
-            by_key.setdefault(key, []).append(index)
-        return by_key
+    def _short(self) -> list[int]:
+        return [index for index, literal in enumerate(self._encoded) if len(literal) < _KEY_BYTES]
 
-    def _look_up(self, data: bytes) -> Iterator[tuple[int, int]]:
-        keys, view = {-1}, memoryview(data)
+    @cached_property
+    def _keys(self) -> list[int]:
+        """Each literal's first bytes, as a number. Being sorted, equal ones lie together."""
+        heads = [literal[:_KEY_BYTES].ljust(_KEY_BYTES, b"\0") for literal in self._encoded]
+        return memoryview(b"".join(heads)).cast("Q").tolist()
+
+    @cached_property
+    def _last_by_key(self) -> dict[int, int]:
+        return dict(zip(self._keys, range(len(self._keys)), strict=True))
+
+    def _candidates(self, data: bytes) -> set[int]:
+        found, view = set(self._short), memoryview(data)
         for start in range(min(_KEY_BYTES, len(data))):
             end = len(data) - (len(data) - start) % _KEY_BYTES
-            keys |= self._by_key.keys() & view[start:end].cast("Q").tolist()
-        for index in (index for key in keys for index in self._by_key[key]):
+            for key in self._last_by_key.keys() & view[start:end].cast("Q").tolist():
+                index = self._last_by_key[key]
+                while index >= 0 and self._keys[index] == key:
+                    found.add(index)
+                    index -= 1
+        return found
+
+    def _look_up(self, data: bytes) -> Iterator[tuple[int, int]]:
+        for index in self._candidates(data):
             literal, at = self._encoded[index], -1
             while (at := data.find(literal, at + 1)) >= 0:
                 yield at + len(literal), index

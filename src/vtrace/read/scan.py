@@ -21,6 +21,7 @@ OPENING_LINES = 60
 # A record that has had no line for this long has ended.
 _RECORD_REACH = 400
 _MANY_PROMPTS = 100
+_DEEP_LINES = 100_000
 _ESCAPED = re.compile(r'["\\<>&]|[^ -~]')
 _GO_ESCAPES = str.maketrans({"<": r"\u003c", ">": r"\u003e", "&": r"\u0026"})
 # CRI's mark of a split line, across which a literal may be cut.
@@ -132,7 +133,9 @@ class Scanner:
                     hits = self._literals.ends_in(block)
                 if len(unwrapper.envelopes) > envelopes_known:
                     envelopes_known = len(unwrapper.envelopes)
-                    stops = Stops(block, unwrapper.envelopes)
+                    stops = Stops(
+                        block, unwrapper.envelopes, is_deep=self.next_number > _DEEP_LINES
+                    )
                 position = self._pass_over(block, position, hits, stops)
                 if position == len(block):
                     return

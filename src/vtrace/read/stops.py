@@ -13,12 +13,15 @@ from vtrace.read.layer import Envelope
 class Stops:
     """Offsets of line starts in one block, ascending. Each list ends with the block's end."""
 
-    def __init__(self, block: bytes, envelopes: Iterable[Envelope]) -> None:
+    def __init__(
+        self, block: bytes, envelopes: Iterable[Envelope], *, is_deep: bool = False
+    ) -> None:
+        """Deep in a large input, split lines are looked for only where a line is long enough."""
         self._block = block
         marks: list[int] = []
         labels: list[tuple[int, object, bytes]] = []
         for envelope in envelopes:
-            if envelope.stops:
+            if envelope.stops and (not is_deep or _may_be_split(block, envelope.split_bytes)):
                 marks += (end for end, _ in _engine_of(envelope).hits_in(block))
             if envelope.labels:
                 labels += _labels_in(block, envelope.labels)
@@ -44,6 +47,13 @@ class Stops:
             passed += lines.count(b"\n")
             found[label] = first, passed, parts
         return ((first, b"".join(parts)) for first, _, parts in found.values())
+
+
+def _may_be_split(block: bytes, split_bytes: int) -> bool:
+    step = split_bytes // 2
+    return not step or any(
+        block.find(b"\n", start, start + step) < 0 for start in range(0, len(block), step)
+    )
 
 
 @cache
