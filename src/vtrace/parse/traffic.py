@@ -17,7 +17,7 @@ from vtrace.read.lines import decode
 HEAD_LINES = 5000
 TAIL_LINES = 2000
 WINDOW_LINES = 64
-_WINDOWS_PER_DOUBLING = 24
+_WINDOWS_PER_DOUBLING = 16
 _TAIL_BYTES = 8 << 20
 
 # The scan finds each of these, so they are counted exactly however long the log is.

@@ -43,7 +43,7 @@ def scan_literals(literals: Iterable[str]) -> LiteralSet:
     """The literals as they are, and as one or two layers of JSON spell them."""
     bare = set(literals)
     # "Error" finds every line that "KeyError" would.
-    for word in bare & {"Error", "error:", "ERROR", "Exception"}:
+    for word in bare & {"Error", "error:", "ERROR", "Exception", "Bad Request"}:
         bare = {literal for literal in bare if word not in literal} | {word}
     once = {form for literal in filter(_ESCAPED.search, bare) for form in _in_json(literal)} - bare
     twice = {form for literal in once for form in _in_json(literal)}
