@@ -68,8 +68,9 @@ def _runs(diagnosis: Diagnosis, width: int) -> Iterator[Text]:
     if len(diagnosis.runs) > 1:
         failed = sum(run.outcome in FAILED_OUTCOMES for run in diagnosis.runs)
         text = f"Run {shown + 1} of {len(diagnosis.runs)}; {failed} failed."
-        if shown < len(diagnosis.runs) - 1:
-            text += f" The last: {diagnosis.runs[-1].outcome.replace('-', ' ')}."
+        last = diagnosis.runs[-1]
+        if last is not diagnosis.runs[shown] and last.replica == diagnosis.runs[shown].replica:
+            text += f" The last: {last.outcome.replace('-', ' ')}."
         yield wrapped(text, width, style="dim")
 
 
