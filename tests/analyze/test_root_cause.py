@@ -283,3 +283,12 @@ def test_a_client_that_stumbles_over_an_error_body_is_not_the_cause():
     incident = only_incident(body + traceback("KeyError: 'choices'", file="evals/client.py") + "\n")
 
     assert (incident.category, incident.severity, incident.cause.line) == ("request", "error", 1)
+
+
+def test_a_fallback_warning_neither_ends_a_run_nor_hides_what_does():
+    warning = logged(
+        ENGINE, "WARNING", "FlashInfer kernels unavailable for gdn on current platform."
+    )
+
+    assert not diagnose_text(start() + warning).fails_on("error")
+    assert diagnose_text(start() + warning + start_failure(BUG)).incidents[0].cause.text == BUG

@@ -122,11 +122,8 @@ def _ends_the_run(log: RunLog, reading: Reading) -> bool:
         )
     if reading.match is None and log.is_vllm and reading.event and reading.event.first.level:
         return False
-    if (
-        reading.handling == "handled"
-        and log.has_start
-        and log.run.end_line > reading.last_line + 20
-    ):
+    # In a paste, a warning may be all that was kept of a failure. In a whole log it is a warning.
+    if reading.handling == "handled" and log.has_start:
         return False
     return not _is_outlived(log, reading)
 
@@ -174,6 +171,8 @@ def _suspicion(reading: Reading, death: int) -> int:
         return 7
     if reading.quoted or (reading.handling == "handled" and reading.cause.line < death - 200):
         return 2
+    if reading.signature and reading.handling == "handled":
+        return 2 if reading.signature.general else 1
     if reading.signature and reading.handling != "request":
         return int(reading.signature.category in _PROBED and _was_caught(reading))
     if reading.cause.line > death and reading.handling != "uncaught":

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from functools import cache
+from multiprocessing import get_context
 from pathlib import Path
 
 from vtrace.app.diagnose import diagnose_parsed
@@ -35,7 +36,7 @@ def diagnose_each(
     """One diagnosis for each case's paths, in order. A case that fails is marked unreadable."""
     folders = tuple(signatures)
     _library(folders)
-    with ProcessPoolExecutor(min(_cores(), len(cases)), initializer=_end_on_interrupt) as pool:
+    with _pool(min(_cores(), len(cases))) as pool:
         futures = [pool.submit(_diagnose_case, paths, folders, hints) for paths in cases]
         try:
             for paths, future in zip(cases, futures, strict=True):
@@ -49,7 +50,7 @@ def diagnose_each(
 
 def _diagnose_alone(paths: list[str], folders: tuple[Path, ...], hints: Hints) -> Diagnosis:
     """A dead worker fails every waiting case, so each gets another try in its own process."""
-    with ProcessPoolExecutor(1, initializer=_end_on_interrupt) as pool:
+    with _pool(1) as pool:
         try:
             return pool.submit(_diagnose_case, paths, folders, hints).result()
         except BrokenProcessPool:
@@ -71,6 +72,11 @@ def _unreadable(paths: list[str], reason: str) -> Diagnosis:
 @cache
 def _library(folders: tuple[Path, ...]) -> Library:
     return load_library(folders)
+
+
+def _pool(workers: int) -> ProcessPoolExecutor:
+    # Forking is unsafe once the progress bar has its thread.
+    return ProcessPoolExecutor(workers, get_context("spawn"), initializer=_end_on_interrupt)
 
 
 def _cores() -> int:
