@@ -2,14 +2,13 @@
 
 from collections.abc import Iterator
 
+from vtrace.analyze.joins import ANY_SYMPTOM, UNNAMED
 from vtrace.app.diagnose import diagnose_text
 from vtrace.app.reading import SourceReader
 from vtrace.library.library import Library
 from vtrace.library.matching import match_event, precedence
 from vtrace.library.schema import Example, Signature
 from vtrace.model.incident import Incident
-
-_RESERVED_TARGETS = ("unnamed", "any-symptom")
 
 
 def check_library(library: Library) -> list[str]:
@@ -22,7 +21,7 @@ def check_library(library: Library) -> list[str]:
 
 def problems_with(signature: Signature, library: Library) -> Iterator[str]:
     for name in (*signature.overrides, *signature.explains, *signature.supports):
-        if name not in library and name not in _RESERVED_TARGETS:
+        if name not in library and name not in (UNNAMED, ANY_SYMPTOM):
             yield f"there is no signature {name}"
     for number, example in enumerate(signature.example, 1):
         for problem in _check_example(signature, example, library):
@@ -35,12 +34,13 @@ def problems_with(signature: Signature, library: Library) -> Iterator[str]:
 
 
 def _check_example(signature: Signature, example: Example, library: Library) -> Iterator[str]:
-    for rivals in _claims(signature, example, library):
+    claims = _claims(signature, example, library)
+    for rivals in claims:
         if rivals:
             yield f"also claimed by {', '.join(rivals)}; say which wins in `overrides`"
     incidents = diagnose_text(example.log, library).incidents
     if signature.role == "harmless" or (signature.role, signature.severity) == ("wrapper", "error"):
-        if not _claims(signature, example, library):
+        if not claims:
             yield "it does not match"
         elif signature.role == "harmless" and any(i.severity != "warning" for i in incidents):
             yield f"it still gives an incident: {incidents[0].title}"

@@ -58,10 +58,10 @@ def run_server(argv: list[str], log_path: Path) -> Session:
 
 def diagnose_session(session: Session, library: Library) -> Diagnosis:
     hints = Hints(session.argv, session.env)
-    diagnosis = diagnose_parsed([_read_output(session, library)], library, hints)
+    output = _read_output(session, library)
+    diagnosis = diagnose_parsed([output], library, hints)
     if diagnosis.fails_on("fatal"):
-        sources = [_read_output(session, library), *_read_probes(session, library)]
-        diagnosis = diagnose_parsed(sources, library, hints)
+        diagnosis = diagnose_parsed([output, *_read_probes(session, library)], library, hints)
     return diagnosis
 
 
