@@ -107,7 +107,7 @@ def _is_python(scene: Scene) -> bool:
     if style := scene.log.run.launch.style:
         return style == "python"
     events = scene.log.events[-_LAST_EVENTS:]
-    frames = (frame.text for event in events for part in event.chain for frame in part.frames)
+    frames = (text for event in events for text in event.frame_texts())
     return any("vllm/entrypoints/llm.py" in text for text in (scene.frames, *frames))
 
 

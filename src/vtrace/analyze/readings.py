@@ -118,9 +118,8 @@ def _handling_of(library: Library, log: RunLog, event: Event) -> Handling | None
         return "logged"
     if "wrapper" in roles:
         return "uncaught"
-    frames = (frame.text for statement in event.chain for frame in statement.frames)
     if "ASGI application" in event.heading or (
-        event.phase == "serving" and any(_REQUEST_FRAME.search(frame) for frame in frames)
+        event.phase == "serving" and any(map(_REQUEST_FRAME.search, event.frame_texts()))
     ):
         return "request"
     return "uncaught" if event.reached_the_top else "logged"

@@ -96,7 +96,7 @@ def _is_from_a_client(reading: Reading) -> bool:
     event = reading.event
     if event is None or event.kind != "traceback" or event.first.pid or event.heading:
         return False
-    frames = (frame.text for statement in event.chain for frame in statement.frames)
+    frames = event.frame_texts()
     return _is_server(reading.log) and not any("vllm" in frame for frame in frames)
 
 

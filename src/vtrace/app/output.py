@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from vtrace.model.errors import VtraceError
+from vtrace.read.streams import reason_of
 
 
 @contextmanager
@@ -22,8 +23,7 @@ def output_file(path: Path, inputs: Iterable[str] = ()) -> Iterator[BinaryIO]:
     except BrokenPipeError:
         raise
     except OSError as error:
-        reason = (error.strerror or str(error)).lower()
-        raise VtraceError(f"cannot write {path}: {reason}") from None
+        raise VtraceError(f"cannot write {path}: {reason_of(error)}") from None
 
 
 def _through_a_draft(path: Path) -> Iterator[BinaryIO]:

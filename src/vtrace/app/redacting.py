@@ -13,6 +13,7 @@ from vtrace.model.errors import InputError, VtraceError
 from vtrace.read.encoding import Transcoder
 from vtrace.read.files import is_folder
 from vtrace.read.sources import CHUNK_BYTES, Source, UnreadableError, open_sources
+from vtrace.read.streams import reason_of
 from vtrace.redact.redactor import Redactor
 from vtrace.redact.stream import learn_log, mask_log
 
@@ -120,8 +121,7 @@ def _working_copy() -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        reason = (error.strerror or str(error)).lower()
-        raise VtraceError(f"cannot keep a working copy in TMPDIR: {reason}") from None
+        raise VtraceError(f"cannot keep a working copy in TMPDIR: {reason_of(error)}") from None
 
 
 def _opening_of(chunks: Iterable[bytes]) -> Iterator[bytes]:

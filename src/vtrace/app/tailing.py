@@ -9,9 +9,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Self
 
-from vtrace.read.streams import UnreadableError
+from vtrace.read.streams import CHUNK_BYTES, UnreadableError, reason_of
 
-_CHUNK_BYTES = 1 << 18
 _REMEMBERED_BYTES = 256
 
 
@@ -22,7 +21,7 @@ class Tail:
         try:
             self._fd = os.dup(sys.stdin.fileno()) if path == "-" else os.open(path, os.O_RDONLY)
         except OSError as error:
-            raise UnreadableError((error.strerror or str(error)).lower()) from error
+            raise UnreadableError(reason_of(error)) from error
         self._is_file = path != "-" and stat.S_ISREG(os.fstat(self._fd).st_mode)
         self._offset = 0
         self._last_bytes = b""
@@ -41,16 +40,16 @@ class Tail:
             if self._is_file:
                 return self._read_file(timeout)
             if select.select([self._fd], [], [], timeout)[0]:
-                return os.read(self._fd, _CHUNK_BYTES) or None
+                return os.read(self._fd, CHUNK_BYTES) or None
         except OSError as error:
-            raise UnreadableError((error.strerror or str(error)).lower()) from error
+            raise UnreadableError(reason_of(error)) from error
         return b""
 
     def _read_file(self, timeout: float) -> bytes:
         if self._was_rewritten():
             return self._start_again()
-        data = os.pread(self._fd, _CHUNK_BYTES, self._offset)
-        self.is_behind = len(data) == _CHUNK_BYTES
+        data = os.pread(self._fd, CHUNK_BYTES, self._offset)
+        self.is_behind = len(data) == CHUNK_BYTES
         if data:
             self._offset += len(data)
             self._last_bytes = (self._last_bytes + data[-_REMEMBERED_BYTES:])[-_REMEMBERED_BYTES:]

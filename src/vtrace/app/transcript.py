@@ -6,6 +6,8 @@ import threading
 from collections import deque
 from pathlib import Path
 
+from vtrace.read.streams import reason_of
+
 ROTATE_BYTES = 256 << 20
 _MEMORY_BYTES = 8 << 20
 _MAX_PARTIAL_BYTES = 1 << 16
@@ -75,7 +77,7 @@ class Transcript:
             self._fail(error)
 
     def _fail(self, error: OSError) -> None:
-        self.failure = (error.strerror or str(error)).lower()
+        self.failure = reason_of(error)
         self._close_file()
 
     def _close_file(self) -> None:

@@ -1,12 +1,12 @@
 """Evaluates a `when` table. A fact that the log does not give never vetoes."""
 
-import re
 from dataclasses import dataclass
 
 from vtrace.library.patterns import Patterns
 from vtrace.library.schema import When
 from vtrace.model.phase import Phase
 from vtrace.model.records import RunLog
+from vtrace.upstream.table import Number, number_of
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,15 +18,6 @@ class Scene:
     line: int
     text: str
     frames: str = ""
-
-
-def release_of(version: str | None) -> tuple[int, ...] | None:
-    """None for a source build without tags, which calls itself 0.0 or 0.1."""
-    found = re.match(r"v?(\d{1,9})\.(\d{1,9})(?:\.(\d{1,9}))?", version or "")
-    if found is None:
-        return None
-    release = tuple(int(part or 0) for part in found.groups())
-    return release if release >= (0, 2) else None
 
 
 def allows(when: When, scene: Scene, patterns: Patterns) -> bool:
@@ -49,11 +40,11 @@ def allows(when: When, scene: Scene, patterns: Patterns) -> bool:
         any((v := setting(n)) is not None and not fits(p, v) for n, p in when.setting.items()),
         any((v := setting(n)) is not None and fits(p, v) for n, p in when.not_setting.items()),
     )
-    return not any(vetoes) and _allows_release(when, release_of(run.vllm_version))
+    return not any(vetoes) and _allows_release(when, number_of(run.vllm_version))
 
 
-def _allows_release(when: When, release: tuple[int, ...] | None) -> bool:
-    if release is None:
+def _allows_release(when: When, release: Number) -> bool:
+    if not release:
         return True
-    since, before = release_of(when.since), release_of(when.before)
-    return (since is None or release >= since) and (before is None or release < before)
+    since, before = number_of(when.since), number_of(when.before)
+    return release >= since and (not before or release < before)

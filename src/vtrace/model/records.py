@@ -1,10 +1,10 @@
 """What the parser hands to matching and analysis. Plain dataclasses: these are made per line."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Literal
 
 from vtrace.model.evidence import Citation
-from vtrace.model.machine import Gpu, Host
 from vtrace.model.phase import Phase
 from vtrace.model.run import Run
 
@@ -75,6 +75,9 @@ class Event:
     last_time: str | None = None
     count_by_process: dict[str, int] = field(default_factory=dict)
 
+    def frame_texts(self) -> Iterator[str]:
+        return (frame.text for statement in self.chain for frame in statement.frames)
+
     @property
     def reached_the_top(self) -> bool:
         """A traceback that starts in mid-stack was printed by the code that caught it."""
@@ -136,8 +139,6 @@ class RunLog:
     has_start: bool = False
     # Known only to the process that started it.
     has_exited: bool = False
-    gpus: list[Gpu] = field(default_factory=list)
-    host: Host = field(default_factory=Host)
     ready_line: int | None = None
     shutdown: Entry | None = None
     last_milestone: Entry | None = None

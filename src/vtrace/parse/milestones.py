@@ -98,7 +98,7 @@ _SERVER_RUNNING = re.compile(r", in (?:run_server|cmd|spawn_main)\w*$", re.MULTI
 
 
 def _frames_of(event: Event) -> str:
-    return "\n".join(frame.text for statement in event.chain for frame in statement.frames)
+    return "\n".join(event.frame_texts())
 
 
 def ends_the_program(event: Event) -> bool:

@@ -32,7 +32,6 @@ _PREFIX_REACH = 400
 _REPEATED = re.compile(r" ?\[repeated \d+x across cluster\].*")
 
 # Up to 0.11 these carry whole prompts, which may quote any error.
-QUOTING_LITERALS = ("Received request ", " details: prompt: ", "Generated response ")
 _QUOTING = re.compile(r"(?:Received request \S+: |Request \S+ details: |Generated response \S+)")
 
 

@@ -102,8 +102,7 @@ class RunBuilder:
         event.phase = next((s.phase for s in reversed(log.run.phases) if s.line <= number), None)
         event.after_shutdown = log.shutdown is not None and log.shutdown.number <= event.end_line
         if self.events.add(event):
-            frames = (frame.text for statement in event.chain for frame in statement.frames)
-            log.is_vllm |= any("/vllm/" in frame for frame in frames)
+            log.is_vllm |= any("/vllm/" in frame for frame in event.frame_texts())
             self._seen.failure |= log.is_vllm and event.reached_the_top
             self._seen.complaint |= log.has_start and event.first.level in (None, "ERROR")
             self._seen.exception |= event.kind != "line" and event.first.level in (None, "ERROR")

@@ -1,7 +1,7 @@
 """A fix as the YAML that its user edits: a pod's container, a Compose service, a --config file."""
 
 from collections.abc import Callable
-from typing import Any, Literal, get_args
+from typing import Any, Literal
 
 from vtrace.model.diagnosis import Diagnosis
 from vtrace.model.errors import VtraceError
@@ -14,7 +14,6 @@ from vtrace.render.text import printable
 from vtrace.upstream.table import release_for
 
 Form = Literal["kubernetes", "compose", "config"]
-FORMS: tuple[Form, ...] = get_args(Form)
 
 
 def fix_as(diagnosis: Diagnosis, form: Form) -> str:

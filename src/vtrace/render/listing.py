@@ -1,8 +1,7 @@
 """Stored incidents, runs and occurrences, for the terminal."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
-from rich.console import Console
 from rich.text import Text
 
 from vtrace.model.history import Ending, Excerpt, History, Occurrence, RunEntry
@@ -17,10 +16,6 @@ STATUS_STYLES = {"open": "bold", "reopened": "bold red", "recovered": "green", "
 _UNITS = {"_gib": " GiB", "_mib": " MiB", "_tokens": " tokens"}
 _STATUS_ROOM = len("  recovered")
 _TO_THE_MINUTE = slice(len("2000-01-01 00:00"))
-
-
-def print_lines(console: Console, lines: Iterable[Text]) -> None:
-    console.print(Text("\n").join(lines), soft_wrap=True)
 
 
 def outcome_style(outcome: str | None) -> str:

@@ -14,6 +14,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from vtrace.model.errors import StoreError
+from vtrace.read.streams import reason_of
 
 FORMAT_VERSION = 1
 APPLICATION_ID = int.from_bytes(b"vtrc")
@@ -137,7 +138,7 @@ def _explain(error: Exception, path: Path) -> str:
     if name.startswith(("SQLITE_BUSY", "SQLITE_LOCKED")):
         return f"the store {path} is locked by another program"
     if isinstance(error, OSError):
-        return f"cannot use the store {path}: {(error.strerror or str(error)).lower()}"
+        return f"cannot use the store {path}: {reason_of(error)}"
     reason = "a record cannot be read" if isinstance(error, ValidationError) else str(error)
     is_damage = name == "SQLITE_ERROR" or type(error) in (sqlite3.DatabaseError, ValidationError)
     if is_damage:

@@ -5,8 +5,7 @@ import click
 from vtrace.app.diff import diff, diff_with_last_good
 from vtrace.cli.options import db_option, format_option
 from vtrace.render.comparison import comparison_lines
-from vtrace.render.layout import MAX_WIDTH
-from vtrace.render.listing import print_lines
+from vtrace.render.layout import print_lines, width_of
 from vtrace.render.text import make_console
 
 
@@ -26,5 +25,5 @@ def command(old: str, new: str | None, output_format: str, db: Path | None) -> N
         click.echo(found.comparison.model_dump_json(indent=2))
         return
     console = make_console()
-    width = min(console.width, MAX_WIDTH)
+    width = width_of(console)
     print_lines(console, comparison_lines(found.old, found.new, found.comparison, width))

@@ -9,8 +9,8 @@ from vtrace.cli.options import db_option, format_option
 from vtrace.cli.times import until, when
 from vtrace.model.history import STATUSES
 from vtrace.model.incident import Category
-from vtrace.render.layout import MAX_WIDTH
-from vtrace.render.listing import incident_list_lines, print_lines, run_list_lines
+from vtrace.render.layout import print_lines, width_of
+from vtrace.render.listing import incident_list_lines, run_list_lines
 from vtrace.render.text import make_console, printable
 from vtrace.store.listing import Query
 
@@ -73,7 +73,7 @@ def command(
 
 def _print(query: Query, shown: int | None, runs: bool, db: Path | None) -> int:
     console = make_console()
-    width = min(console.width, MAX_WIDTH)
+    width = width_of(console)
     if runs:
         if entries := find_runs(query, db):
             print_lines(console, run_list_lines(entries[:shown], width))

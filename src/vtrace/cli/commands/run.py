@@ -11,6 +11,7 @@ from vtrace.library.library import Library, builtin_library
 from vtrace.library.team import load_library
 from vtrace.model.diagnosis import Diagnosis
 from vtrace.model.errors import SignatureError
+from vtrace.read.streams import reason_of
 from vtrace.redact import mask_for_storage
 from vtrace.render.termination import termination_message
 
@@ -54,7 +55,7 @@ def command(
     try:
         session = run_server(list(argv), log or default_log_path())
     except OSError as error:
-        warn(f"cannot run {argv[0]}: {(error.strerror or str(error)).lower()}")
+        warn(f"cannot run {argv[0]}: {reason_of(error)}")
         sys.exit(_EXIT_NOT_FOUND if isinstance(error, FileNotFoundError) else _EXIT_CANNOT_RUN)
     status = session.exit.shell_status
     output = Output(output_format == "json", verbose, db, not no_store, fix_style)
@@ -83,7 +84,7 @@ def _write_termination_message(path: Path, diagnosis: Diagnosis) -> None:
     try:
         path.write_text(termination_message(mask_for_storage(diagnosis)), encoding="utf-8")
     except OSError as error:
-        warn(f"warning: cannot write {path}: {(error.strerror or str(error)).lower()}")
+        warn(f"warning: cannot write {path}: {reason_of(error)}")
 
 
 def _report(session: Session, diagnosis: Diagnosis, output: Output) -> None:

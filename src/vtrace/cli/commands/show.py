@@ -9,8 +9,8 @@ from vtrace.app.history import recall
 from vtrace.cli.options import db_option, format_option, verbose_option
 from vtrace.model.history import History
 from vtrace.render.diagnosis import diagnosis_lines
-from vtrace.render.layout import MAX_WIDTH
-from vtrace.render.listing import excerpt_lines, launch_lines, occurrence_lines, print_lines
+from vtrace.render.layout import print_lines, width_of
+from vtrace.render.listing import excerpt_lines, launch_lines, occurrence_lines
 from vtrace.render.text import make_console
 from vtrace.store.ids import is_run_id
 
@@ -29,7 +29,7 @@ def command(name: str, output_format: str, verbose: bool, db: Path | None) -> No
         return
     console = make_console()
     lines = _run_lines if is_run_id(name) else _incident_lines
-    print_lines(console, lines(name, db, min(console.width, MAX_WIDTH), verbose))
+    print_lines(console, lines(name, db, width_of(console), verbose))
 
 
 def _incident_lines(name: str, db: Path | None, width: int, verbose: bool) -> Iterator[Text]:

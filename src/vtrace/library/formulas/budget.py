@@ -4,11 +4,11 @@ import math
 import re
 from typing import NamedTuple
 
-from vtrace.library.conditions import release_of
 from vtrace.library.formulas.facts import Computed, Facts
 from vtrace.library.releases import in_effect
 from vtrace.model.memory import GIB
 from vtrace.parse.allocations import FailedAllocation, failed_allocation
+from vtrace.upstream.table import number_of
 
 UTILIZATION = "--gpu-memory-utilization"
 CACHE_BYTES = "--kv-cache-memory-bytes"
@@ -41,7 +41,7 @@ def number(facts: Facts, name: str) -> float | None:
 
 def is_since(facts: Facts, *release: int) -> bool:
     """False for an unknown release."""
-    return (release_of(facts.run.vllm_version) or ()) >= release
+    return number_of(facts.run.vllm_version) >= release
 
 
 def allocation_of(facts: Facts) -> FailedAllocation | None:
@@ -110,7 +110,7 @@ def sized_by(facts: Facts) -> str:
     if not is_on_cpu(facts):
         return CACHE_BYTES if run.memory.sizing == "fixed" else UTILIZATION
     # The variable is not among the arguments that a log lists, and it overrules the flag.
-    release = release_of(run.vllm_version)
+    release = number_of(run.vllm_version)
     if run.memory.sizing == "fixed" or (release and release < (0, 19) and not run.memory.sizing):
         return CPU_CACHE_SPACE
     return UTILIZATION
@@ -147,10 +147,10 @@ def sequence_range(facts: Facts) -> tuple[float, float]:
 
 def checks_mamba_blocks(facts: Facts) -> bool:
     """Whether a start fails when there are fewer cache blocks than sequences."""
-    release = release_of(facts.run.vllm_version)
+    release = number_of(facts.run.vllm_version)
     return (
         facts.run.memory.hybrid_block_tokens is not None
-        and (release is None or release >= (0, 20))
+        and (not release or release >= (0, 20))
         and setting(facts, "--enforce-eager") != "true"
         and not is_on_cpu(facts)
     )

@@ -1,7 +1,7 @@
 """Values for faults of compilers and of GPU support."""
 
-from vtrace.library.conditions import release_of
 from vtrace.library.formulas.facts import Computed, Facts
+from vtrace.upstream.table import number_of
 
 # The lowest compute capability that each format declares, and the release that lowered it to that.
 _FORMAT_FLOORS = (
@@ -26,7 +26,7 @@ def formats_for_capability(facts: Facts, *, of: str) -> Computed | None:
     if capability is None:
         return None
     # Without a version, only what every release accepts.
-    release = release_of(facts.run.vllm_version) or (0, 0)
+    release = number_of(facts.run.vllm_version) or (0, 0)
     refused = facts.values.get("method", "").lower()
     formats = dict.fromkeys(
         name

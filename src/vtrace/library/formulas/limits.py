@@ -2,9 +2,8 @@
 
 import math
 
+from vtrace.library.formulas.budget import round_under
 from vtrace.library.formulas.facts import CannotHelpError, Computed, Facts
-
-_MARGIN = 0.05
 
 
 def below(facts: Facts, *, limit: str) -> Computed | None:
@@ -14,9 +13,7 @@ def below(facts: Facts, *, limit: str) -> Computed | None:
         return None
     if ceiling < 1:
         raise CannotHelpError
-    target = max(1, math.floor(ceiling * (1 - _MARGIN)))
-    step = max(1, 2 ** (target.bit_length() - 5))
-    value = target // step * step
+    value = round_under(ceiling)
     return Computed(str(value), f"{ceiling:,.0f} less a 5% margin, rounded down, is {value:,}")
 
 
