@@ -73,6 +73,11 @@ def test_no_evidence_is_not_called_healthy():
     assert "No failure found" in invoke("diagnose", input=start() + ready()).stdout
 
 
+def test_a_healthy_verdict_comes_before_the_timeline():
+    out = invoke("diagnose", input=start() + ready()).stdout
+    assert out.index("No failure found") < out.index("Timeline")
+
+
 def test_a_store_that_cannot_be_written_costs_only_a_warning(tmp_path):
     (tmp_path / "file").touch()
 

@@ -24,6 +24,7 @@ def print_diagnosis(console: Console, diagnosis: Diagnosis, *, verbose: bool = F
 def diagnosis_lines(diagnosis: Diagnosis, width: int, *, verbose: bool = False) -> Iterator[Text]:
     blocks = [
         list(_runs(diagnosis, width)),
+        list(_verdict_without_incident(diagnosis, width)),
         *(
             list(incident_lines(incident, width, verbose=verbose))
             for incident in (diagnosis.incidents if verbose else diagnosis.incidents[:1])
@@ -31,7 +32,6 @@ def diagnosis_lines(diagnosis: Diagnosis, width: int, *, verbose: bool = False) 
         list(_machine(diagnosis, width, verbose)),
         list(_timeline(diagnosis, width, verbose)),
         [] if verbose else list(_other_incidents(diagnosis, width)),
-        list(_verdict_without_incident(diagnosis, width)),
         list(_input_notes(diagnosis, width, verbose)),
     ]
     for position, block in enumerate(filter(None, blocks)):
