@@ -261,3 +261,38 @@ def test_prose_that_quotes_a_figure_is_not_a_figure():
     incident = incident_of(report(), "An earlier try had Available KV cache memory: -1.20 GiB.")
 
     assert incident.signature == "gpu-oom"
+
+
+def trial_run_oom(frame, weights, total, **arguments):
+    loaded = info(f"Model loading took {weights} GiB memory and 9.1 seconds")
+    begun = start(max_num_batched_tokens=8192, **arguments)
+    return incident_of(begun, loaded, traceback("profile_run", frame), report(total=total))
+
+
+@pytest.mark.parametrize("frame", ["forward", "generate_and_run_autotune_block"])
+@pytest.mark.parametrize(
+    ("weights", "total", "utilization", "offloaded"), [(44, 48, 0.75, "12"), (22, 24, 0.9, "3")]
+)
+def test_weights_over_the_budget_get_only_fixes_that_leave_a_cache(
+    frame, weights, total, utilization, offloaded
+):
+    incident = trial_run_oom(frame, weights, total, gpu_memory_utilization=utilization)
+    assert offered(incident) == {
+        "--tensor-parallel-size": "2",
+        "--quantization": "fp8",
+        "--cpu-offload-gb": offloaded,
+    }
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        {"gpu_memory_utilization": 0.95},
+        {"gpu_memory_utilization": 0.5, "kv_cache_memory_bytes": GIB},
+    ],
+    ids=["within-budget", "budget-ignored"],
+)
+def test_a_shorter_trial_step_is_offered_where_a_cache_can_follow(arguments):
+    assert (
+        offered(trial_run_oom("forward", 44, 48, **arguments))["--max-num-batched-tokens"] == "4096"
+    )

@@ -11,6 +11,7 @@ from vtrace.model.memory import size_text
 _TENSOR_PARALLEL = "--tensor-parallel-size"
 # The rest is for activations and a KV cache.
 _WEIGHTS_SHARE = 0.8
+_SHARE_OF_BUDGET = 0.9
 # Embeddings and norms keep their precision.
 _SAVED_BY_FP8 = 0.4
 _GPUS_IN_A_NODE = 8
@@ -81,11 +82,18 @@ def weights_to_offload(facts: Facts) -> Computed | None:
 
 def weights_over_budget(facts: Facts) -> Computed | None:
     """The two sizes, if the weights alone fill the budget, so that no smaller batch can help."""
-    weights, size = facts.run.memory.weights_gib, budget.gpu_size(facts)
-    share = budget.number(facts, budget.UTILIZATION)
-    if not (weights and size and share) or weights < size.gib * share:
+    weights, allowed = facts.run.memory.weights_gib, _budget_gib(facts)
+    if not (weights and allowed) or weights < allowed:
         return None
-    return Computed(f"{size_text(weights)}, of a budget of {size_text(size.gib * share)}")
+    return Computed(f"{size_text(weights)}, of a budget of {size_text(allowed)}")
+
+
+def _budget_gib(facts: Facts) -> float | None:
+    """None for a cache of fixed size too, where vLLM ignores the utilization."""
+    size, share = budget.gpu_size(facts), budget.number(facts, budget.UTILIZATION)
+    if size and share and budget.sized_by(facts) == budget.UTILIZATION:
+        return size.gib * share
+    return None
 
 
 def _weights_and_excess(facts: Facts) -> tuple[float, float] | None:
@@ -97,9 +105,10 @@ def _weights_and_excess(facts: Facts) -> tuple[float, float] | None:
     if weights is None and memory.checkpoint_gib:
         shards = _size(facts, _TENSOR_PARALLEL) * _size(facts, "--pipeline-parallel-size")
         weights = memory.checkpoint_gib / shards
-    if weights and size and (excess := weights - size.gib * _WEIGHTS_SHARE) > 0:
-        return weights, excess
-    return None
+    if not (weights and size):
+        return None
+    room = min(size.gib * _WEIGHTS_SHARE, (_budget_gib(facts) or size.gib) * _SHARE_OF_BUDGET)
+    return (weights, weights - room) if weights > room else None
 
 
 def _size(facts: Facts, flag: str) -> float:
