@@ -9,7 +9,7 @@ from pathlib import Path
 
 from benchmarks.measure import Command, best_of
 from vtrace import diagnose
-from vtrace.app.history import remember
+from vtrace.app.history.remembering import remember
 
 LOG = Path(__file__).resolve().parent.parent / "corpus" / "story" / "08-gpu-too-old.log"
 NEW_LOG = LOG.with_name("07-quantization-mismatch.log")

@@ -24,8 +24,8 @@ import atheris
 import zstandard
 
 with atheris.instrument_imports(include=["vtrace"]):
-    from vtrace.app.diagnose import diagnose_parsed
-    from vtrace.app.reading import read_source
+    from vtrace.app.diagnose.case import diagnose_parsed
+    from vtrace.app.diagnose.reading import read_source
     from vtrace.library.library import builtin_library
     from vtrace.read import archives  # noqa: F401 (it is imported lazily, too late to instrument)
     from vtrace.read.sources import Source, UnreadableError, open_sources

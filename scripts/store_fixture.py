@@ -8,8 +8,8 @@ from contextlib import chdir, closing
 from pathlib import Path
 
 from vtrace import diagnose
-from vtrace.app.browsing import resolve
-from vtrace.app.history import remember
+from vtrace.app.history.browsing import resolve
+from vtrace.app.history.remembering import remember
 from vtrace.store.database import FORMAT_VERSION
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -17,7 +17,7 @@ LOGS = ("02-deepseek-parser.log", "03-hermes-parser.log", "09-crash-loop.log")
 
 
 def main() -> None:
-    target = ROOT / "tests" / "history" / "stores" / f"format-{FORMAT_VERSION}.db"
+    target = ROOT / "tests" / "store" / "stores" / f"format-{FORMAT_VERSION}.db"
     if target.exists():
         sys.exit(f"{target.name} exists, and a format's fixture is made only once")
     with tempfile.TemporaryDirectory() as folder, chdir(folder):

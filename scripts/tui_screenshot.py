@@ -11,7 +11,7 @@ from datetime import datetime
 from pathlib import Path
 
 from vtrace import diagnose
-from vtrace.app.history import remember
+from vtrace.app.history.remembering import remember
 from vtrace.tui.app import HistoryApp
 
 ROOT = Path(__file__).resolve().parent.parent

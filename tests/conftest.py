@@ -13,3 +13,10 @@ def private_home(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("XDG_CONFIG_HOME", str(home / "config"))
     monkeypatch.setenv("XDG_STATE_HOME", str(home / "state"))
     monkeypatch.setenv("XDG_DATA_HOME", str(home / "data"))
+
+
+@pytest.fixture(autouse=True)
+def nameless_machine(monkeypatch):
+    """The names of the machine that runs the tests are masked too, and could be any word."""
+    monkeypatch.setattr("platform.node", lambda: "localhost")
+    monkeypatch.setattr("getpass.getuser", lambda: "root")

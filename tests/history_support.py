@@ -10,7 +10,7 @@ from pathlib import Path
 import logs
 import vtrace
 from support import CORPUS, invoke
-from vtrace.app.history import remember
+from vtrace.app.history.remembering import remember
 
 FAULT = "ValueError: the frobnicator has 12 teeth too few"
 OTHER_FAULT = "KeyError: 'gearbox.ratio'"

@@ -2,15 +2,15 @@
 
 import tomllib
 
-from vtrace.analyze.fixes import fixes_for
-from vtrace.app.diagnose import diagnose_text
+from vtrace.advise.fixes import fixes_for
+from vtrace.advise.formulas.facts import Facts
+from vtrace.app.diagnose.case import diagnose_text
+from vtrace.launch.command import apply_command, parse_command
 from vtrace.library.conditions import Scene
-from vtrace.library.formulas.facts import Facts
 from vtrace.library.library import builtin_library
 from vtrace.library.schema import Signature
 from vtrace.model.records import RunLog
 from vtrace.model.run import Run
-from vtrace.parse.launch.command import apply_command, parse_command
 
 _SIGNATURE = """
 schema = 1

@@ -1,6 +1,6 @@
 """Short logs, composed from the lines that a start prints."""
 
-from vtrace.app.diagnose import diagnose_text
+from vtrace.app.diagnose.case import diagnose_text
 from vtrace.library.library import builtin_library
 
 READY = "INFO:     Application startup complete."

@@ -4,8 +4,8 @@ import json
 import re
 from itertools import cycle, islice, pairwise, zip_longest
 
-from vtrace.app.diagnose import diagnose_parsed
-from vtrace.app.reading import SourceReader
+from vtrace.app.diagnose.case import diagnose_parsed
+from vtrace.app.diagnose.reading import SourceReader
 from vtrace.library.library import builtin_library
 
 API, ENGINE = "(APIServer pid=1) ", "(EngineCore pid=88) "

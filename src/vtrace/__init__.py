@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from vtrace.version import __version__
 
 if TYPE_CHECKING:
-    from vtrace.app.diagnose import diagnose
+    from vtrace.app.diagnose.case import diagnose
     from vtrace.model.diagnosis import Diagnosis, Input
     from vtrace.model.errors import InputError, SignatureError, VtraceError
     from vtrace.model.evidence import Citation
@@ -31,7 +31,7 @@ __all__ = [
     "diagnose",
 ]
 _HOMES = (
-    "app.diagnose",
+    "app.diagnose.case",
     "model.diagnosis",
     "model.errors",
     "model.evidence",

@@ -8,7 +8,7 @@ import pytest
 
 from logs import crash, ready, start, start_failure
 from support import spawn
-from vtrace.app import transcript
+from vtrace.app.live import transcript
 
 BUG = "RuntimeError: gate rows do not add up"
 

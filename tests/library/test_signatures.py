@@ -1,6 +1,6 @@
 import pytest
 
-from vtrace.app.examples import problems_with
+from vtrace.app.authoring.examples import problems_with
 from vtrace.library.library import builtin_library
 from vtrace.library.loading import builtin_folder, load_signature
 

@@ -1,6 +1,6 @@
 import pytest
 
-from vtrace.app.reading import SourceReader
+from vtrace.app.diagnose.reading import SourceReader
 from vtrace.library.library import builtin_library
 from wrapping import ANSWERED, API, START, as_bytes, diagnose_lines
 

@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from support import CORPUS
-from vtrace.app.diagnose import diagnose_text
-from vtrace.app.reading import SourceReader
+from vtrace.app.diagnose.case import diagnose_text
+from vtrace.app.diagnose.reading import SourceReader
 from vtrace.library.library import builtin_library
 from vtrace.read.blocks import MAX_LINE_BYTES
 from vtrace.read.literals import LiteralSet

@@ -19,7 +19,7 @@ from hypothesis import strategies as st
 
 import vtrace
 from support import invoke, spawn
-from vtrace.app.reading import read_path
+from vtrace.app.diagnose.reading import read_path
 from vtrace.library.library import builtin_library
 from vtrace.read import archives, limits
 from vtrace.read.sources import open_sources

@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 import vtrace
 from fake_secrets import one_of_each_kind
 from support import CORPUS, invoke
-from vtrace.app.history import remember
+from vtrace.app.history.remembering import remember
 
 LOGS = sorted(CORPUS.rglob("*.log"))
 STORE_MASKS = ("secret", "url", "prompt", "ids")

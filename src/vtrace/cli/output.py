@@ -37,7 +37,7 @@ class Output:
         """A store that cannot be written costs the history, never the diagnosis."""
         if not self.stores:
             return diagnosis
-        from vtrace.app.history import remember
+        from vtrace.app.history.remembering import remember
 
         try:
             return remember(diagnosis, self.db)

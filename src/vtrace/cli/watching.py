@@ -6,11 +6,11 @@ from pathlib import Path
 import click
 from rich.progress import track
 
-from vtrace.analyze.fleet import Fleet
-from vtrace.app.fleet import cases_under, diagnose_each
-from vtrace.app.follow import follow
-from vtrace.app.hints import Hints
+from vtrace.app.diagnose.fleet import cases_under, diagnose_each
+from vtrace.app.diagnose.hints import Hints
+from vtrace.app.live.follow import follow
 from vtrace.cli.output import Output
+from vtrace.incidents.fleet import Fleet
 from vtrace.library.team import load_library
 from vtrace.model.errors import InputError
 from vtrace.model.incident import Severity

@@ -12,7 +12,7 @@ from pydantic import (
     model_validator,
 )
 
-from vtrace.library.formulas import check_call
+from vtrace.advise.formulas import check_call
 from vtrace.model.base import Model
 from vtrace.model.fix import Action, Proof
 from vtrace.model.incident import Category, Confidence, Severity

@@ -3,13 +3,13 @@
 import re
 from collections.abc import Callable
 
+from vtrace.launch.arguments import MODEL, flag_for
+from vtrace.launch.command import read_echoed_command
+from vtrace.launch.logged import read_all_arguments, read_changed_arguments
+from vtrace.launch.reprs import items_of
+from vtrace.launch.secrets import Secrets
+from vtrace.launch.writing import command_of
 from vtrace.model.records import Entry, Finding, RunLog
-from vtrace.parse.launch.arguments import MODEL, flag_for
-from vtrace.parse.launch.command import read_echoed_command
-from vtrace.parse.launch.logged import read_all_arguments, read_changed_arguments
-from vtrace.parse.launch.reprs import items_of
-from vtrace.parse.launch.secrets import Secrets
-from vtrace.parse.launch.writing import command_of
 from vtrace.upstream.spelling import nearest
 from vtrace.upstream.table import lifetime, release_for
 

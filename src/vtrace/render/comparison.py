@@ -5,7 +5,7 @@ from itertools import groupby
 
 from rich.text import Text
 
-from vtrace.analyze.differences import Side
+from vtrace.incidents.differences import Side
 from vtrace.model.history import Comparison, Difference
 from vtrace.render.history import describe_difference
 from vtrace.render.layout import wrapped

@@ -3,13 +3,13 @@
 from collections.abc import Callable
 from typing import Any, Literal
 
+from vtrace.launch.arguments import MODEL, data_of, group
+from vtrace.launch.editing import corrected, flag_of
+from vtrace.launch.writing import quote, split_placeholders
 from vtrace.model.diagnosis import Diagnosis
 from vtrace.model.errors import VtraceError
 from vtrace.model.fix import Fix
 from vtrace.model.launch import Launch
-from vtrace.parse.launch.arguments import MODEL, data_of, group
-from vtrace.parse.launch.editing import corrected, flag_of
-from vtrace.parse.launch.writing import quote, split_placeholders
 from vtrace.render.text import printable
 from vtrace.upstream.table import release_for
 

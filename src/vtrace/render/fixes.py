@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 from rich.text import Text
 
+from vtrace.launch.editing import arguments_of, flag_of
+from vtrace.launch.writing import python_value, quote
 from vtrace.model.fix import Change, Fix
-from vtrace.parse.launch.editing import arguments_of, flag_of
-from vtrace.parse.launch.writing import python_value, quote
 from vtrace.render.layout import wrapped
 from vtrace.render.text import printable, shorten
 

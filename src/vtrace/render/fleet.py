@@ -5,7 +5,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from vtrace.analyze.fleet import Fleet, Group
+from vtrace.incidents.fleet import Fleet, Group
 from vtrace.render.incident import SEVERITY_STYLES
 from vtrace.render.layout import print_lines, width_of, wrapped
 from vtrace.render.text import plural, printable

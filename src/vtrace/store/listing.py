@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from vtrace.analyze.differences import compare
+from vtrace.incidents.differences import compare
 from vtrace.model.history import RunEntry
 from vtrace.model.incident import Incident
 from vtrace.store.database import Row, Store

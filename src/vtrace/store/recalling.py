@@ -3,7 +3,7 @@
 import json
 from itertools import pairwise, takewhile
 
-from vtrace.analyze.differences import compare
+from vtrace.incidents.differences import compare
 from vtrace.model.diagnosis import Diagnosis, Input
 from vtrace.model.history import Comparison, Ending, Excerpt, History, Occurrence
 from vtrace.model.incident import Incident

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterable
 
-from vtrace.analyze.differences import Side, compare
+from vtrace.incidents.differences import Side, compare
 from vtrace.model.diagnosis import Diagnosis
 from vtrace.model.history import Status
 from vtrace.model.incident import Incident

@@ -13,8 +13,8 @@ from textual.containers import Horizontal, Vertical
 from textual.screen import Screen
 from textual.widgets import Footer, Input, Static
 
-from vtrace.app import browsing
-from vtrace.app.report import report_markdown
+from vtrace.app.history import browsing
+from vtrace.app.share.report import report_markdown
 from vtrace.model.errors import VtraceError
 from vtrace.render.fixes import describe_change
 from vtrace.render.listing import one_line

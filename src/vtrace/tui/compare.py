@@ -10,7 +10,7 @@ from textual.binding import Binding
 from textual.screen import Screen
 from textual.widgets import Footer, OptionList
 
-from vtrace.app.diff import diff
+from vtrace.app.history.diff import diff
 from vtrace.model.errors import VtraceError
 from vtrace.model.history import RunEntry
 from vtrace.render.comparison import comparison_lines

@@ -8,7 +8,7 @@ from textual.app import ComposeResult
 from textual.containers import Vertical
 from textual.widgets import TabbedContent, TabPane
 
-from vtrace.app.browsing import Dossier
+from vtrace.app.history.browsing import Dossier
 from vtrace.model.history import History
 from vtrace.render.diagnosis import run_headline
 from vtrace.render.history import history_lines

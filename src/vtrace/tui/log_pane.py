@@ -13,9 +13,9 @@ from textual.containers import Vertical
 from textual.widgets import Static
 from textual.worker import get_current_worker
 
-from vtrace.app.browsing import Dossier
-from vtrace.app.excerpts import citations_beside_cause
-from vtrace.app.log_rows import Line, LogFile, MatchingRows, processes_in, still_reads
+from vtrace.app.history.browsing import Dossier
+from vtrace.app.history.excerpts import citations_beside_cause
+from vtrace.app.history.log_rows import Line, LogFile, MatchingRows, processes_in, still_reads
 from vtrace.model.incident import Incident
 from vtrace.read.sources import UnreadableError
 from vtrace.render.listing import one_line

@@ -12,7 +12,7 @@ from textual.message import Message
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
-from vtrace.app.log_rows import Line, Rows, row_at
+from vtrace.app.history.log_rows import Line, Rows, row_at
 from vtrace.model import records
 from vtrace.parse.prefixes import entries_of
 from vtrace.render.text import printable

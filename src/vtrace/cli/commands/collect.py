@@ -6,9 +6,8 @@ from pathlib import Path
 
 import click
 
-from vtrace.app.collect import Bundle, collect
-from vtrace.app.output import output_file
-from vtrace.app.probes import PROBES, TIME_LIMIT_SECONDS
+from vtrace.app.share.collect import Bundle, collect
+from vtrace.app.share.output import output_file
 from vtrace.cli.options import format_option
 from vtrace.cli.sharing import (
     no_redact_option,
@@ -18,6 +17,7 @@ from vtrace.cli.sharing import (
     tell,
     tell_masked,
 )
+from vtrace.host.probes import PROBES, TIME_LIMIT_SECONDS
 from vtrace.render.text import printable
 
 

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from vtrace.app.diagnose import diagnose_paths
-from vtrace.app.hints import Hints
+from vtrace.app.diagnose.case import diagnose_paths
+from vtrace.app.diagnose.hints import Hints
 from vtrace.cli import options
 from vtrace.cli.output import Output, spinner
 from vtrace.library.team import load_library

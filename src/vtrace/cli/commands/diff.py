@@ -2,7 +2,7 @@ from pathlib import Path
 
 import click
 
-from vtrace.app.diff import diff, diff_with_last_good
+from vtrace.app.history.diff import diff, diff_with_last_good
 from vtrace.cli.options import db_option, format_option
 from vtrace.render.comparison import comparison_lines
 from vtrace.render.layout import print_lines, width_of

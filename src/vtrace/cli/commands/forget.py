@@ -2,7 +2,7 @@ from pathlib import Path
 
 import click
 
-from vtrace.app.browsing import forget
+from vtrace.app.history.browsing import forget
 from vtrace.cli.options import db_option
 
 

@@ -4,7 +4,7 @@ from typing import Any, get_args
 
 import click
 
-from vtrace.app.browsing import find_incidents, find_runs
+from vtrace.app.history.browsing import find_incidents, find_runs
 from vtrace.cli.options import db_option, format_option
 from vtrace.cli.times import until, when
 from vtrace.model.history import STATUSES

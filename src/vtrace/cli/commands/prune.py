@@ -2,7 +2,7 @@ from pathlib import Path
 
 import click
 
-from vtrace.app.browsing import prune
+from vtrace.app.history.browsing import prune
 from vtrace.cli.options import db_option
 from vtrace.cli.times import when
 from vtrace.render.text import plural

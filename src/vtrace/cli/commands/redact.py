@@ -3,8 +3,8 @@ from pathlib import Path
 
 import click
 
-from vtrace.app.output import output_file
-from vtrace.app.redacting import redact_log
+from vtrace.app.share.output import output_file
+from vtrace.app.share.redacting import redact_log
 from vtrace.cli.sharing import output_option, redact_option, tell, tell_masked
 from vtrace.redact.sharing import sharing_redactor
 from vtrace.render.text import printable

@@ -4,8 +4,8 @@ from typing import get_args
 
 import click
 
-from vtrace.app.output import output_file
-from vtrace.app.report import Report, diagnosis_for, write_report
+from vtrace.app.share.output import output_file
+from vtrace.app.share.report import Report, diagnosis_for, write_report
 from vtrace.cli.options import db_option, format_option, signatures_option
 from vtrace.cli.sharing import (
     no_redact_option,

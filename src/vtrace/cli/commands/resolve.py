@@ -2,7 +2,7 @@ from pathlib import Path
 
 import click
 
-from vtrace.app.browsing import resolve
+from vtrace.app.history.browsing import resolve
 from vtrace.cli.options import db_option
 
 

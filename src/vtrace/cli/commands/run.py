@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from vtrace.app.running import Session, default_log_path, diagnose_session, run_server
+from vtrace.app.live.running import Session, default_log_path, diagnose_session, run_server
 from vtrace.cli import options
 from vtrace.cli.output import Output, warn
 from vtrace.library.library import Library, builtin_library

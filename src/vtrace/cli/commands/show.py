@@ -4,8 +4,8 @@ from pathlib import Path
 import click
 from rich.text import Text
 
-from vtrace.app.browsing import dossier
-from vtrace.app.history import recall
+from vtrace.app.history.browsing import dossier
+from vtrace.app.history.remembering import recall
 from vtrace.cli.options import db_option, format_option, verbose_option
 from vtrace.model.history import History
 from vtrace.render.diagnosis import diagnosis_lines

@@ -5,9 +5,9 @@ from typing import get_args
 
 import click
 
-from vtrace.app.diagnose import diagnose
-from vtrace.app.drafting import draft_signature
-from vtrace.app.examples import check_library
+from vtrace.app.authoring.drafting import draft_signature
+from vtrace.app.authoring.examples import check_library
+from vtrace.app.diagnose.case import diagnose
 from vtrace.cli.options import format_option, signatures_option
 from vtrace.library.schema import Signature
 from vtrace.library.team import load_library

@@ -13,8 +13,8 @@ from vtrace.model.errors import InputError
 @db_option
 def command(paths: tuple[str, ...], db: Path | None) -> None:
     """Browse the history. Any paths are first diagnosed, as one case, and stored."""
-    from vtrace.app.diagnose import diagnose
-    from vtrace.app.history import remember
+    from vtrace.app.diagnose.case import diagnose
+    from vtrace.app.history.remembering import remember
     from vtrace.store.database import open_store
     from vtrace.tui.app import HistoryApp
 

@@ -1,0 +1,1 @@
+"""Formulas, the memory ledger, guards and fixes."""

@@ -1,0 +1,30 @@
+"""A change while it is being worked out, named by its flag or variable."""
+
+from dataclasses import dataclass
+
+from vtrace.advise.formulas.facts import Computed
+from vtrace.model.fix import Action
+
+
+@dataclass(frozen=True)
+class Edit:
+    name: str
+    action: Action
+    new: str | None = None
+    working: str | None = None
+    # Given only when the log shows it better than the run's settings do.
+    old: str | None = None
+    # The failure itself shows that the run has this setting, or that it was passed in Python.
+    is_certain: bool = False
+    is_keyword: bool = False
+
+
+@dataclass(frozen=True)
+class Edits(Computed):
+    """A formula's answer when it chooses several changes, or their actions."""
+
+    edits: tuple[Edit, ...] = ()
+
+
+def edits(*chosen: Edit) -> Edits | None:
+    return Edits(", ".join(edit.name for edit in chosen), edits=chosen) if chosen else None

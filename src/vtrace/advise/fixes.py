@@ -1,0 +1,150 @@
+"""A signature's fix rules, worked out for one run."""
+
+from dataclasses import replace
+
+from vtrace.advise.edits import Edit, Edits
+from vtrace.advise.fitting import fit, given
+from vtrace.advise.formulas import formulas
+from vtrace.advise.formulas.facts import CannotHelpError, Computed, Facts
+from vtrace.advise.guards import guarded
+from vtrace.advise.merging import merge_json
+from vtrace.launch.editing import corrected
+from vtrace.launch.secrets import Secrets
+from vtrace.launch.settings import in_effect, release_of_run
+from vtrace.launch.writing import keyword_for, quote
+from vtrace.library.conditions import Scene, allows
+from vtrace.library.patterns import Patterns
+from vtrace.library.schema import ChangeRule, FixRule, Signature
+from vtrace.library.templates import fill
+from vtrace.model.fix import Action, Change, Fix
+from vtrace.model.run import Run
+
+_PARTLY_KNOWN = "The log does not give the whole launch, so these are the changes alone."
+_IN_CONFIG_FILE = "Make this change in the --config file."
+_RUNS_FOREIGN_CODE = "This runs Python code from the model's repository. Read it first."
+_LAST_EVENTS = 4
+
+
+def derive_values(signature: Signature, facts: Facts) -> None:
+    """Add the signature's derived values to `facts.values`."""
+    for rule in signature.derive:
+        try:
+            computed = formulas()[rule.compute](facts, **rule.arguments)
+        except CannotHelpError:
+            continue
+        if computed:
+            facts.values[rule.name] = computed.value
+            if computed.working:
+                facts.values[f"{rule.name}_working"] = computed.working
+
+
+def fixes_for(signature: Signature, facts: Facts, scene: Scene, patterns: Patterns) -> list[Fix]:
+    fixes: list[Fix] = []
+    for rule in signature.fix:
+        fix = _work_out(rule, facts, scene) if _applies(rule, facts, scene, patterns) else None
+        if fix and not any(fix.changes and fix.changes == other.changes for other in fixes):
+            fixes.append(fix)
+    return fixes
+
+
+def _applies(rule: FixRule, facts: Facts, scene: Scene, patterns: Patterns) -> bool:
+    def is_captured(name: str, pattern: str) -> bool:
+        return name in facts.values and patterns.search(pattern, facts.values[name]) is not None
+
+    return (
+        allows(rule.when, scene, patterns)
+        and all(is_captured(*item) for item in rule.when.captured.items())
+        and not any(is_captured(*item) for item in rule.when.not_captured.items())
+    )
+
+
+def _work_out(rule: FixRule, facts: Facts, scene: Scene) -> Fix | None:
+    run, summary = facts.run, fill(rule.summary, facts.values)
+    if summary is None:
+        return None
+    try:
+        wanted = [edit for action, change in rule.changes for edit in _edits(action, change, facts)]
+        fitted = [kept for edit in wanted if (kept := fit(edit, run))]
+        edits = merge_json(guarded(fitted, run), run.launch)
+    except CannotHelpError:
+        return None
+    if rule.changes and not edits:
+        return None
+    secrets, is_python = Secrets(run.launch.placeholders), _is_python(scene)
+    fix = Fix(
+        summary=summary,
+        changes=[_change(edit, run, secrets, is_python) for edit in edits],
+        cost=fill(rule.cost, facts.values),
+        warning=(rule.warning and fill(rule.warning, facts.values)) or _standing_warning(edits),
+        proof=rule.proof,
+    )
+    if rule.command:
+        fix.command = fill(rule.command, facts.values, quote)
+    elif edits:
+        _add_launch(fix, run, secrets)
+    return fix
+
+
+def _edits(action: Action, rule: ChangeRule, facts: Facts) -> tuple[Edit, ...]:
+    name = rule.flag or rule.env
+    computed = None
+    if rule.compute:
+        facts = replace(facts, target=name, old=name and in_effect(facts.run, name))
+        computed = formulas()[rule.compute](facts, **rule.arguments)
+    if isinstance(computed, Edits):
+        return computed.edits
+    if computed is None and rule.value and (value := fill(rule.value, facts.values)):
+        computed = Computed(value)
+    name = (computed and computed.target) or name
+    if name is None:
+        return ()
+    new = computed.value if computed and action != "remove" else None
+    return (Edit(name, action, new, computed.working if computed else None),)
+
+
+def _is_python(scene: Scene) -> bool:
+    """Whether the run came from `LLM(...)`, which takes keywords where the server takes flags."""
+    if style := scene.log.run.launch.style:
+        return style == "python"
+    events = scene.log.events[-_LAST_EVENTS:]
+    frames = (text for event in events for text in event.frame_texts())
+    return any("vllm/entrypoints/llm.py" in text for text in (scene.frames, *frames))
+
+
+def _change(edit: Edit, run: Run, secrets: Secrets, is_python: bool) -> Change:
+    # A value that comes from the failure's own message has not been masked yet.
+    old, new = (value and secrets.value(edit.name, value) for value in (edit.old, edit.new))
+    change = Change(
+        kind="flag", name=edit.name, action=edit.action, old=old, new=new, working=edit.working
+    )
+    if not edit.name.startswith("-"):
+        change.kind = "env"
+    elif edit.is_keyword or (is_python and not release_of_run(run).spec(edit.name).get("server")):
+        change.kind, change.name = "kwarg", keyword_for(edit.name)
+    return change
+
+
+def _standing_warning(edits: list[Edit]) -> str | None:
+    trusts = any((edit.name, edit.new) == ("--trust-remote-code", "true") for edit in edits)
+    return _RUNS_FOREIGN_CODE if trusts else None
+
+
+def _add_launch(fix: Fix, run: Run, secrets: Secrets) -> None:
+    launch, changes = run.launch, fix.changes
+    if not launch.complete:
+        fix.note = _PARTLY_KNOWN
+    elif "--config" in launch.flags and any(_is_out_of_reach(c, run) for c in changes):
+        fix.note = _IN_CONFIG_FILE
+    elif all(_can_be_made(change, run) for change in changes):
+        launch = launch.model_copy(update={"placeholders": secrets.placeholders})
+        fix.launch = corrected(launch, changes, run.vllm_version)
+        fix.command = fix.launch.command
+
+
+def _is_out_of_reach(change: Change, run: Run) -> bool:
+    return change.kind == "flag" and change.action == "remove" and not given(run, change.name)
+
+
+def _can_be_made(change: Change, run: Run) -> bool:
+    has_value = change.new is not None or change.action == "remove"
+    return has_value and change.kind in ("env", "kwarg" if run.launch.style == "python" else "flag")

@@ -1,0 +1,31 @@
+"""The package to install for a module that Python cannot import."""
+
+from vtrace.advise.formulas.facts import Computed, Facts
+
+# Most distributions are named after their module. These are not.
+_DISTRIBUTIONS = {
+    "PIL": "pillow",
+    "cpuinfo": "py-cpuinfo",
+    "cutlass": "nvidia-cutlass-dsl",
+    "cv2": "opencv-python-headless",
+    "distutils": "setuptools",
+    "flashinfer": "flashinfer-python",
+    "humming": "humming-kernels",
+    "pkg_resources": "setuptools",
+    "pynvml": "nvidia-ml-py",
+    "sklearn": "scikit-learn",
+    "tvm_ffi": "apache-tvm-ffi",
+    "yaml": "pyyaml",
+    "zmq": "pyzmq",
+}
+
+
+def distribution_of(facts: Facts, *, module: str) -> Computed | None:
+    """The distribution that provides a captured top-level module."""
+    name = facts.values.get(module)
+    if name is None:
+        return None
+    return Computed(_DISTRIBUTIONS.get(name, name.replace("_", "-")))
+
+
+FORMULAS = (distribution_of,)

@@ -1,0 +1,48 @@
+"""How long Kubernetes should wait for a start."""
+
+import math
+import re
+
+from vtrace.advise.formulas.facts import Computed, Facts
+from vtrace.model.clock import seconds_between
+
+_PERIOD_SECONDS = 10
+_LEAST_SECONDS = 600
+_MARGIN = 2
+# Compiling and capturing graphs follow the load, and a cut log cannot time them.
+_AFTER_LOAD_SECONDS = 180
+
+
+def startup_budget(facts: Facts) -> Computed | None:
+    """Seconds for a startupProbe: twice what the start is seen, or on course, to need."""
+    if ready := facts.number("ready_seconds"):
+        needed, basis = ready, f"the {ready:.0f} s that a whole start took"
+    else:
+        logged = seconds_between(facts.run.started, facts.run.ended)
+        ran = max(
+            logged or 0, facts.number("lived_seconds") or facts.number("allowed_seconds") or 0
+        )
+        if not ran:
+            return None
+        left = _load_seconds_left(facts)
+        needed = ran + left + _AFTER_LOAD_SECONDS
+        loading = f" + {left} s of loading left" if left else ""
+        basis = f"({ran:.0f} s so far{loading} + an assumed {_AFTER_LOAD_SECONDS} s to finish)"
+    seconds = max(_LEAST_SECONDS, math.ceil(needed * _MARGIN / 60) * 60)
+    return Computed(str(seconds), f"twice {basis}, in whole minutes and at least ten")
+
+
+def startup_failures(facts: Facts) -> Computed | None:
+    """The failureThreshold for that budget, at one probe in ten seconds."""
+    budget = startup_budget(facts)
+    return Computed(str(int(budget.value) // _PERIOD_SECONDS)) if budget else None
+
+
+def _load_seconds_left(facts: Facts) -> int:
+    """The progress bar's own estimate: `[01:40<02:30, ...]`."""
+    last = facts.log.last_milestone
+    found = re.search(r"<(?:(\d\d?):)?(\d\d):(\d\d),", last.text) if last else None
+    return int(found[1] or 0) * 3600 + int(found[2]) * 60 + int(found[3]) if found else 0
+
+
+FORMULAS = (startup_budget, startup_failures)

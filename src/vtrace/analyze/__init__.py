@@ -1,1 +1,0 @@
-"""Runs and matches to incidents and fixes. Nothing here does I/O."""

@@ -1,0 +1,1 @@
+"""Diagnoses saved logs and dumps."""

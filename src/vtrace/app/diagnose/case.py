@@ -1,0 +1,69 @@
+"""Diagnoses inputs as one case."""
+
+import os
+from collections.abc import Iterable
+
+from vtrace.app.diagnose.hints import Hints
+from vtrace.app.diagnose.places import restore_places
+from vtrace.app.diagnose.reading import SourceReader, read_paths
+from vtrace.incidents.case import analyze_case
+from vtrace.library.library import Library, builtin_library
+from vtrace.library.team import load_library
+from vtrace.model.diagnosis import Diagnosis, Input
+from vtrace.model.errors import InputError
+from vtrace.model.parsed import ParsedSource
+
+_REASONS_SHOWN = 3
+
+
+def diagnose(
+    *paths: str | os.PathLike[str],
+    command: str | None = None,
+    gpu_memory_gib: float | None = None,
+    signatures: Iterable[str | os.PathLike[str]] = (),
+) -> Diagnosis:
+    """Diagnose files, folders or archives as one case; `-` is standard input. Stores nothing.
+
+    `command` and `gpu_memory_gib` supply what the log may not say. `signatures` are further
+    folders of signatures. Raises InputError when no input can be read.
+    """
+    hints = Hints.from_text(command, gpu_memory_gib)
+    return diagnose_paths([os.fspath(path) for path in paths], load_library(signatures), hints)
+
+
+def diagnose_paths(paths: list[str], library: Library, hints: Hints) -> Diagnosis:
+    sources = list(read_paths(paths, library))
+    if all(source.input.status == "unreadable" for source in sources):
+        raise InputError(_why_unreadable([source.input for source in sources]))
+    return diagnose_parsed(sources, library, hints)
+
+
+def _why_unreadable(inputs: list[Input]) -> str:
+    reasons = [
+        f"{'!'.join(filter(None, (i.source, i.member)))}: {'; '.join(i.notes)}"
+        for i in inputs[:_REASONS_SHOWN]
+    ]
+    if len(inputs) > _REASONS_SHOWN:
+        reasons.append(f"and {len(inputs) - _REASONS_SHOWN} more")
+    return "; ".join(reasons) or "no input was given"
+
+
+def diagnose_text(text: str, library: Library | None = None, *, name: str = "-") -> Diagnosis:
+    library = library or builtin_library()
+    reader = SourceReader(name, library)
+    reader.feed(text.encode(errors="replace"))
+    return diagnose_parsed([reader.finish()], library)
+
+
+def diagnose_parsed(
+    sources: list[ParsedSource], library: Library, hints: Hints | None = None
+) -> Diagnosis:
+    if hints:
+        hints.apply(sources)
+    diagnosis = analyze_case(sources, library)
+    restore_places(diagnosis, sources)
+    for pattern in sorted(library.patterns.timed_out):
+        diagnosis.inputs[0].notes.append(f"a signature's pattern timed out: {pattern}")
+        diagnosis.inputs[0].status = "partial"
+    library.patterns.timed_out.clear()
+    return diagnosis

@@ -1,0 +1,132 @@
+"""Reads inputs through the scan and the parsers."""
+
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import fields
+from functools import lru_cache
+
+from vtrace.app.diagnose.places import JoinedSource, Part
+from vtrace.library.library import Library
+from vtrace.model.diagnosis import Input
+from vtrace.model.parsed import ParsedSource
+from vtrace.parse.source import LITERALS, SourceParser
+from vtrace.read.literals import LiteralSet
+from vtrace.read.newest_first import is_newest_first, oldest_first
+from vtrace.read.scan import Scanner, scan_literals
+from vtrace.read.sources import Source, open_all
+from vtrace.read.streams import UnreadableError, peek
+
+
+@lru_cache(maxsize=4)
+def _literals_of(library: Library) -> LiteralSet:
+    return scan_literals([*LITERALS, *library.literals])
+
+
+def _printable(name: str) -> str:
+    """A file's name need not be UTF-8, but JSON and SQLite need it to be."""
+    return os.fsencode(name).decode(errors="backslashreplace") if not name.isprintable() else name
+
+
+class SourceReader:
+    """Takes one input's bytes as they come. With `plain`, every line is decoded and parsed."""
+
+    def __init__(
+        self, name: str, library: Library, *, member: str | None = None, plain: bool = False
+    ) -> None:
+        self._parser = SourceParser(_printable(name), member, library)
+        self._scanner = Scanner(self._parser, None if plain else _literals_of(library))
+
+    @property
+    def next_number(self) -> int:
+        return self._scanner.next_number
+
+    def feed(self, data: bytes) -> None:
+        self._scanner.feed(data)
+
+    def end_file(self) -> None:
+        """What is fed next is another file of the same log."""
+        self._scanner.end_file()
+
+    def settle(self) -> None:
+        """The stream has gone quiet: take the tracebacks that look complete to be so."""
+        self._parser.settle()
+
+    def snapshot(self) -> ParsedSource:
+        self._scanner.catch_up()
+        return self._completed(self._parser.snapshot())
+
+    def finish(self) -> ParsedSource:
+        self._scanner.finish()
+        return self._completed(self._parser.finish())
+
+    def _completed(self, parsed: ParsedSource) -> ParsedSource:
+        parsed.input.notes = list(dict.fromkeys([*parsed.input.notes, *self._scanner.notes]))
+        replicas = self._scanner.replicas
+        if len(replicas) > 1:
+            for log in parsed.logs:
+                log.run.replica = log.run.replica or replicas[0]
+        return parsed
+
+
+def read_path(path: str, library: Library) -> Iterator[ParsedSource]:
+    return read_paths([path], library)
+
+
+def read_paths(paths: Sequence[str], library: Library) -> Iterator[ParsedSource]:
+    """Each log at these paths. Pass the diagnosis of them through `restore_places`."""
+    return read_sources(open_all(paths), library)
+
+
+def read_source(source: Source, library: Library) -> ParsedSource:
+    return next(read_sources([source], library))
+
+
+def read_sources(sources: Iterable[Source], library: Library) -> Iterator[ParsedSource]:
+    log: _Log | None = None
+    for source in sources:
+        if log and not (source.continues and log.has_text):
+            yield log.finish()
+            log = None
+        log = log or _Log(SourceReader(source.name, library, member=source.member))
+        log.read(source)
+    if log:
+        yield log.finish()
+
+
+class _Log:
+    """One file, or the several that a log was rotated into."""
+
+    def __init__(self, reader: SourceReader) -> None:
+        self._reader = reader
+        self._parts: list[Part] = []
+
+    @property
+    def has_text(self) -> bool:
+        return self._parts[0].input.status != "unreadable"
+
+    def read(self, source: Source) -> None:
+        described = Input(source=_printable(source.name), member=source.member)
+        first = self._reader.next_number
+        head, chunks = peek(source.chunks, 1)
+        is_reversed = is_newest_first(head)
+        try:
+            try:
+                for chunk in oldest_first(chunks, source.notes) if is_reversed else chunks:
+                    self._reader.feed(chunk)
+            finally:
+                self._reader.end_file()
+            described.notes = source.notes
+        except UnreadableError as error:
+            described.status, described.notes = "unreadable", [str(error)]
+        self._parts.append(Part(described, range(first, self._reader.next_number), is_reversed))
+
+    def finish(self) -> ParsedSource:
+        first = self._parts[0]
+        if not self.has_text:
+            return ParsedSource(first.input)
+        parsed = self._reader.finish()
+        if len(self._parts) == 1 and not first.is_reversed:
+            parsed.input.notes += first.input.notes
+            return parsed
+        content = {field.name: getattr(parsed, field.name) for field in fields(parsed)}
+        return JoinedSource(**content, parts=self._parts)

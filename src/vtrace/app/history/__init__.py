@@ -1,0 +1,1 @@
+"""Stores diagnoses, and reads them back."""

@@ -1,0 +1,1 @@
+"""Watches a running server or a growing log."""

@@ -1,0 +1,118 @@
+"""Runs a server, and diagnoses it once it has ended."""
+
+import contextlib
+import os
+import signal
+import time
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import platformdirs
+
+from vtrace.app.diagnose.case import diagnose_parsed
+from vtrace.app.diagnose.hints import Hints
+from vtrace.app.diagnose.reading import read_path, read_source
+from vtrace.app.live.supervising import Exit, supervise
+from vtrace.app.live.transcript import Transcript
+from vtrace.host.probes import gather
+from vtrace.library.library import Library
+from vtrace.model.diagnosis import Diagnosis
+from vtrace.model.evidence import Citation
+from vtrace.model.parsed import ParsedSource
+from vtrace.model.records import Entry, Finding, RunLog
+from vtrace.model.run import Run
+from vtrace.read.sources import Source
+from vtrace.redact.secret_names import is_secret_name, is_stand_in
+
+_CGROUP = "cgroup.txt"
+_PROBES = ("nvidia-smi.txt", "dmesg.txt", _CGROUP)
+_PROBE_SECONDS = 5.0
+
+
+@dataclass
+class Session:
+    argv: list[str]
+    transcript: Transcript
+    exit: Exit
+    # The cgroup's count of OOM kills only ever rises, so it is compared with the start's.
+    cgroup_before: str = ""
+    env: dict[str, str] = field(default_factory=lambda: dict(os.environ))
+
+
+def default_log_path() -> Path:
+    name = f"{time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}.log"
+    return platformdirs.user_state_path("vtrace") / "runs" / name
+
+
+def run_server(argv: list[str], log_path: Path) -> Session:
+    """Raises OSError if the command cannot be started."""
+    before = ""
+    with contextlib.suppress(Exception):
+        before = gather([_CGROUP], _PROBE_SECONDS).get(_CGROUP, "")
+    transcript = Transcript(log_path)
+    try:
+        return Session(argv, transcript, supervise(argv, transcript), before)
+    finally:
+        transcript.close()
+
+
+def diagnose_session(session: Session, library: Library) -> Diagnosis:
+    hints = Hints(session.argv, session.env)
+    output = _read_output(session, library)
+    diagnosis = diagnose_parsed([output], library, hints)
+    if diagnosis.fails_on("fatal"):
+        diagnosis = diagnose_parsed([output, *_read_probes(session, library)], library, hints)
+    return diagnosis
+
+
+def _read_output(session: Session, library: Library) -> ParsedSource:
+    transcript = session.transcript
+    if transcript.failure:
+        note = f"{transcript.path} could not be written: {transcript.failure}"
+        parsed = read_source(Source("-", iter([transcript.recent]), notes=[note]), library)
+    else:
+        parsed = next(read_path(str(transcript.path), library))
+    if not parsed.logs:
+        parsed.logs.append(RunLog(Run(source=parsed.input.source)))
+    log = parsed.logs[-1]
+    log.run.secrets += [
+        value
+        for name, value in session.env.items()
+        if is_secret_name(name) and not is_stand_in(value)
+    ]
+    _note_exit(log, session.exit, lines_after=transcript.lines - log.run.end_line)
+    return parsed
+
+
+def _note_exit(log: RunLog, ending: Exit, lines_after: int) -> None:
+    """Add what only the parent knows: that a stop was asked for, and how the process ended."""
+    last_line = log.run.end_line
+    if ending.asked_to_stop_at is not None:
+        line = ending.asked_to_stop_at - lines_after
+        log.shutdown = log.shutdown or Entry(max(1, line), "vtrace passed on a signal to stop")
+        for event in log.events:
+            event.after_shutdown |= event.first.number > line
+    elif ending.code and log.shutdown is None:
+        how = f"was ended by {_signal_name(-ending.code)}" if ending.code < 0 else "exited"
+        text = f"(after this line the server {how}, with status {ending.shell_status})"
+        cause = Citation(source=log.run.source, line=last_line, end_line=last_line, text=text)
+        log.findings.append(Finding("server-exited", cause, {"status": str(ending.shell_status)}))
+    log.has_exited = True
+
+
+def _signal_name(number: int) -> str:
+    return next((known.name for known in signal.Signals if known == number), f"signal {number}")
+
+
+def _read_probes(session: Session, library: Library) -> list[ParsedSource]:
+    sources = []
+    for name, text in gather(_PROBES, _PROBE_SECONDS).items():
+        data = (session.cgroup_before + text if name == _CGROUP else text).encode(errors="replace")
+        path = session.transcript.path.with_suffix(f".{name}")
+        with contextlib.suppress(OSError):
+            path.touch(0o600)
+            path.write_bytes(data)
+        parsed = read_source(Source(str(path), iter([data])), library)
+        # A probe that says nothing is not worth a note.
+        sources += [parsed] if parsed.input.kind else []
+    return sources

@@ -1,0 +1,1 @@
+"""Makes reports and files that are safe to share."""

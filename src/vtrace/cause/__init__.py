@@ -1,0 +1,1 @@
+"""Candidates, the links between them, one choice of root cause, and the run's outcome."""

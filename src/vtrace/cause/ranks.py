@@ -1,0 +1,165 @@
+"""Tells which logs are of one start: a job's stdout and stderr, or its ranks and nodes."""
+
+import re
+
+from vtrace.cause.start import Start
+from vtrace.model.clock import seconds_between
+from vtrace.model.records import RunLog
+
+# NCCL's watchdog waits ten minutes for a rank that is gone.
+_FAILURES_APART = 900
+_STARTS_APART = 300
+_OUTLIVES = 60
+_RUNS_COMPARED = 200
+_STREAM = re.compile(r"(?:std)?(?:out|err)(?:put|or)?(?![a-z])|(?<=\.)[oe](?=\d+$)", re.IGNORECASE)
+_RANKED = re.compile(r"rank\d+|Worker_\w+|VllmWorker.*\d|EngineCore_(?:DP)?[1-9]\d*")
+_NODE_RANK = ("--node-rank", "--data-parallel-start-rank", "--data-parallel-rank", "--headless")
+_ADDRESS = ("--master-addr", "--master-port", "--data-parallel-address", "--data-parallel-rpc-port")
+_SIZES = ("--tensor-parallel-size", "--pipeline-parallel-size", "--data-parallel-size")
+
+
+def group_starts(starts: list[Start]) -> list[list[Start]]:
+    """Each group is one start. Its first member has the front end, if any has."""
+    if len({_stream(start.log) for start in starts}) < 2:
+        return [[start] for start in starts]
+    groups = {start: [start] for start in starts}
+    recent = starts[-_RUNS_COMPARED:]
+    pairs = [
+        (distance, -position, one, other)
+        for position, other in enumerate(recent)
+        for one in recent[:position]
+        if (distance := _distance(one, other)) is not None
+    ]
+    for *_, one, other in sorted(pairs, key=lambda pair: pair[:2]):
+        joined = [*groups[one], *groups[other]]
+        is_one_each = len({_stream(start.log) for start in joined}) == len(joined)
+        if is_one_each and sum(_is_head(start.log) for start in joined) <= 1:
+            joined.sort(key=lambda s: (not _is_head(s.log), not s.log.has_start, not s.log.is_vllm))
+            groups.update(dict.fromkeys(joined, joined))
+    return [groups[start] for start in starts if groups[start][0] is start]
+
+
+def are_halves(one: Start, other: Start) -> bool:
+    """Whether they are the stdout and the stderr of the same processes."""
+    logs = one.log, other.log
+    if all(log.has_start for log in logs) or _stream(one.log)[:2] == _stream(other.log)[:2]:
+        return False
+    if one.pids and other.pids and one.pids.isdisjoint(other.pids):
+        return False
+    names = [f"{log.run.source}/{log.run.member or ''}".rstrip("/") for log in logs]
+    if _STREAM.sub("", names[0]) == _STREAM.sub("", names[1]):
+        return one.log.run.replica == other.log.run.replica
+    # Containers number their processes alike, so the pids count only beside a stream that has
+    # none of vLLM's log lines.
+    return bool(one.pids & other.pids) and sum(map(_lacks_vllm_logger, logs)) == 1
+
+
+def _distance(one: Start, other: Start) -> int | None:
+    """Lower for the likelier pair; None if they are not of one start."""
+    if _stream(one.log) == _stream(other.log):
+        return None
+    if are_halves(one, other):
+        apart = seconds_between(one.failed_at, other.failed_at)
+        return None if abs(apart or 0) > _FAILURES_APART else -1
+    runs = one.log.run, other.log.run
+    if len({run.model for run in runs if run.model}) > 1:
+        return None
+    if one.log.has_start and other.log.has_start:
+        apart = seconds_between(runs[0].started, runs[1].started)
+        limit = _STARTS_APART if _are_nodes(one.log, other.log) else -1
+    else:
+        apart = seconds_between(one.last_time, other.last_time)
+        if apart is None and one.pids & other.pids:
+            # NCCL's own log files may have no times.
+            apart = _FAILURES_APART
+        limit = _FAILURES_APART if _may_be_ranks(one, other) else -1
+    return abs(apart) if apart is not None and abs(apart) <= limit else None
+
+
+def _are_nodes(one: RunLog, other: RunLog) -> bool:
+    flags = one.run.launch.flags, other.run.launch.flags
+    if all(_is_under_torchrun(log) for log in (one, other)):
+        return True
+    if any(len({f[name] for f in flags if name in f}) > 1 for name in _ADDRESS):
+        return False
+    spans_nodes = all(name in f for f in flags for name in [_spanning_flag(flags[0])])
+    return spans_nodes and len({tuple(f.get(name, "0") for name in _NODE_RANK) for f in flags}) > 1
+
+
+def _spanning_flag(flags: dict[str, str]) -> str:
+    return "--nnodes" if "--nnodes" in flags else "--data-parallel-size"
+
+
+def _may_be_ranks(one: Start, other: Start) -> bool:
+    """A log without a start of its own must look like a worker's, and one side must have waited."""
+    for start, peer in ((one, other), (other, one)):
+        log = start.log
+        if all(log.run.settings.get(name, "1") == "1" for name in _SIZES) and log.has_start:
+            return False
+        if not log.has_start and not (_is_worker(start) or (_serves(log) and _is_worker(peer))):
+            return False
+        if (
+            not _has_failed(start)
+            and (seconds_between(peer.failed_at, log.run.ended) or 0) > _OUTLIVES
+        ):
+            return False
+    if _ranks(one.log) & _ranks(other.log) and one.pids.isdisjoint(other.pids):
+        return False
+    causes = [s.failure.root.role == "cause" for s in (one, other) if s.failure and _has_failed(s)]
+    if len(causes) == 2 and all(causes):
+        return bool(_ranks(one.log) and _ranks(other.log)) or bool(one.pids & other.pids)
+    return bool(causes)
+
+
+def _has_failed(start: Start) -> bool:
+    return start.failure is not None and start.failure.severity == "fatal"
+
+
+def _is_worker(start: Start) -> bool:
+    log = start.log
+    if _serves(log):
+        return False
+    signature = start.failure.root.signature if start.failure else None
+    return (
+        bool(_ranks(log))
+        or any("Worker" in process for process in _processes(log))
+        or any("NCCL WARN" in event.first.text for event in log.events)
+        or (signature is not None and signature.category == "distributed")
+        or (log.run.replica or "").startswith("task ")
+        or re.search(r"(?i)(?:worker|rank|nccl)[^/]*$", log.run.member or log.run.source)
+        is not None
+    )
+
+
+def _serves(log: RunLog) -> bool:
+    has_front_end = any(process.lower().startswith("apiserver") for process in _processes(log))
+    return has_front_end or bool(log.run.traffic.statuses)
+
+
+def _is_head(log: RunLog) -> bool:
+    flags = log.run.launch.flags
+    is_first = all(flags.get(name, "0") in ("0", "false") for name in _NODE_RANK)
+    return log.has_start and is_first and not _is_under_torchrun(log)
+
+
+def _is_under_torchrun(log: RunLog) -> bool:
+    return log.run.launch.flags.get("--distributed-executor-backend") == "external_launcher"
+
+
+def _lacks_vllm_logger(log: RunLog) -> bool:
+    entries = [*(event.first for event in log.events), log.last_milestone]
+    loggers = (entry.logger or "" for entry in entries if entry)
+    return not (log.has_start or log.stats or any(".py:" in logger for logger in loggers))
+
+
+def _processes(log: RunLog) -> set[str]:
+    names = {process for event in log.events for process in event.count_by_process}
+    return names | {(log.last_milestone and log.last_milestone.process) or ""}
+
+
+def _ranks(log: RunLog) -> set[str]:
+    return {process for process in _processes(log) if _RANKED.fullmatch(process)}
+
+
+def _stream(log: RunLog) -> tuple[str, str | None, str | None]:
+    return log.run.source, log.run.member, log.run.replica

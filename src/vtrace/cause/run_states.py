@@ -1,0 +1,97 @@
+"""What is wrong only for one run on this machine: its GPUs, its pools in host RAM."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from vtrace.advise.formulas import host_memory
+from vtrace.advise.formulas.facts import Facts
+from vtrace.cause.start import Start
+from vtrace.detect.gpu_states import state
+from vtrace.detect.machine import Machine
+from vtrace.model.diagnosis import Diagnosis
+from vtrace.model.memory import size_text
+from vtrace.model.parsed import Sighting
+from vtrace.model.records import Finding, RunLog
+
+_PATHS = {
+    "SYS": "PCIe and the link between CPU sockets",
+    "SOC": "PCIe and the link between CPU sockets",
+    "NODE": "PCIe and the CPU's host bridges",
+    "PHB": "PCIe and a host bridge",
+    "PXB": "several PCIe switches",
+    "PIX": "a PCIe switch",
+}
+# Lines that state each pool, best first. The signatures name them in `context`.
+_POOL_LINES = {
+    "engram_tables": ("Engram table offloaded to pinned host memory",),
+    "offload_pool": ("'kv_offloading_size': ", "kv_connector_extra_config"),
+    "offloaded_weights": ("'cpu_offload_gb': ",),
+}
+
+
+def pcie_path(start: Start, machine: Machine) -> Iterator[Sighting]:
+    """The longest path without NVLink between two of the run's GPUs."""
+    run = start.log.run
+    ranks = int(host_memory.ranks(Facts(start.log, run.phase, {})))
+    if ranks == 1 and "--tensor-parallel-size" in run.settings:
+        return
+    visible = run.launch.env.get("CUDA_VISIBLE_DEVICES", "").split(",")
+    used = [int(index) for index in visible if index.isdecimal()] or [
+        card.gpu.index or 0 for card in machine.cards
+    ]
+    used = used[:ranks] if ranks > 1 else used
+    paths = [
+        (list(_PATHS).index(path), position, peer, path)
+        for position, card in enumerate(machine.cards)
+        for peer, path in card.gpu.links.items()
+        if path in _PATHS and card.gpu.index in used and peer in used
+    ]
+    if paths:
+        _, position, peer, path = min(paths)
+        values: dict[str, object] = {"peer": peer, "path": path, "through": _PATHS[path]}
+        yield from state("gpus-without-nvlink", machine.cards[position], "links", values)
+
+
+def host_pools(start: Start, machine: Machine, case: Diagnosis) -> Iterator[Sighting]:
+    log = start.log
+    facts = Facts(log, log.run.phase, {}, case.gpus, case.host)
+    pools = host_memory.host_pools(facts)
+    if not pools:
+        return
+    largest = max(pools, key=lambda pool: pools[pool])
+    values = {"size": size_text(pools[largest])}
+    died_loading = (
+        log.run.outcome == "failed-to-start" and host_memory.host_limit_gib(facts) is None
+    )
+    if over := host_memory.pools_over_limit(facts):
+        values["over"] = over.value
+    if over or (died_loading and largest == "engram_tables"):
+        name = "engram-tables-too-large" if largest == "engram_tables" else "offload-too-large"
+        limit = machine.facts.get("memory_limit") or machine.facts.get("host_memory")
+        for finding in _at_pool(log, largest, name, values):
+            finding.evidence += [limit.citation] if limit else []
+            yield Sighting(finding, is_state=True)
+    on_gpus = (log.run.memory.kv_cache_gib or 0) * host_memory.ranks(facts)
+    if pools.get("offload_pool", on_gpus) < on_gpus:
+        values = {"size": size_text(pools["offload_pool"]), "on_gpus": size_text(on_gpus)}
+        findings = _at_pool(log, "offload_pool", "offload-pool-too-small", values)
+        yield from (Sighting(finding, is_state=True) for finding in findings)
+
+
+def _at_pool(log: RunLog, pool: str, name: str, values: dict[str, str]) -> list[Finding]:
+    entries = [entry for literal in _POOL_LINES[pool] for entry in log.clues.get(literal, [])]
+    return [Finding(name, log.cite(entry), values) for entry in entries[:1]]
+
+
+def with_start_time(sighting: Sighting, starts: list[Start]) -> Sighting:
+    """Tell a probe's finding how long a start took that was allowed to finish."""
+    if "probe" not in sighting.finding.values:
+        return sighting
+    ready = [
+        sum(span.seconds or 0 for span in start.log.run.phases[:-1])
+        for start in starts
+        if start.log.has_start and start.log.run.phase == "serving"
+    ]
+    values = {"ready_seconds": str(max(ready))} if any(ready) else {}
+    finding = replace(sighting.finding, values=sighting.finding.values | values)
+    return replace(sighting, finding=finding)

@@ -1,0 +1,43 @@
+"""What a run's memory figures show before, or without, an error."""
+
+from vtrace.advise.formulas import budget
+from vtrace.advise.formulas.facts import Facts
+from vtrace.model.memory import size_text
+from vtrace.model.records import Finding, RunLog
+from vtrace.parse.allocations import has_error
+
+_HIGH_UTILIZATION = 0.97
+# Without the GPU's size, only this is high on every GPU.
+_VERY_HIGH_UTILIZATION = 0.98
+_LITTLE_HEADROOM_GIB = 1.0
+
+
+def find(log: RunLog) -> list[Finding]:
+    return [finding for check in (_no_cache_memory, _little_headroom) if (finding := check(log))]
+
+
+def _no_cache_memory(log: RunLog) -> Finding | None:
+    """The error that follows a negative figure may be cut off, or on the other stream."""
+    memory = log.run.memory
+    if memory.sized_at is None or memory.kv_cache_gib is None or memory.kv_cache_gib >= 0:
+        return None
+    went_on = memory.kv_cache_tokens or memory.concurrency or log.ready_line
+    if went_on or has_error(log, "No available memory for the cache", "Cannot auto-fit"):
+        return None
+    return Finding("negative-kv-cache-memory", memory.sized_at)
+
+
+def _little_headroom(log: RunLog) -> Finding | None:
+    facts, cause = Facts(log, log.run.phase, {}), log.run.memory.sized_at
+    if cause is None or log.ready_line is None or has_error(log, "out of memory", "new_empty"):
+        return None
+    if budget.is_measured(facts) or budget.sized_by(facts) != budget.UTILIZATION:
+        return None
+    share, size = budget.number(facts, budget.UTILIZATION) or 0, budget.gpu_size(facts)
+    values = {"utilization": f"{share:g}"}
+    if size is None:
+        is_tight = share >= _VERY_HIGH_UTILIZATION
+    else:
+        values["headroom"] = size_text(size.gib * (1 - share))
+        is_tight = share >= _HIGH_UTILIZATION and size.gib * (1 - share) < _LITTLE_HEADROOM_GIB
+    return Finding("little-gpu-headroom", cause, values) if is_tight else None

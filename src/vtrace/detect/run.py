@@ -1,0 +1,8 @@
+"""Runs every detector that needs only a run's log."""
+
+from vtrace.detect import memory, slowness, unfinished_steps
+from vtrace.model.records import Finding, RunLog
+
+
+def findings_of(log: RunLog) -> list[Finding]:
+    return [*log.findings, *memory.find(log), *slowness.find(log), *unfinished_steps.find(log)]

@@ -1,0 +1,1 @@
+"""Asks this machine and a live server for evidence."""

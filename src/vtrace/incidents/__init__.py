@@ -1,0 +1,1 @@
+"""A cause and its advice, written as an incident."""

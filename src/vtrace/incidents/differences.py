@@ -1,0 +1,175 @@
+"""What differs between two runs. A value that either log leaves out is never a difference."""
+
+import json
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from vtrace.launch.settings import in_effect, knows_every_flag
+from vtrace.model.diagnosis import Diagnosis
+from vtrace.model.history import SECTIONS, Comparison, Difference, Section
+from vtrace.model.incident import Incident
+from vtrace.model.run import Run
+
+Facts = dict[str, str]
+
+_MODEL_FLAGS = ("--model", "--model-tag")
+_INCIDENTAL = re.compile(
+    r"--(?:host|port|uds|api-key|served-model-name|uvicorn-log-level|max-log-len|log-error-stack"
+    r"|(?:enable|disable)-(?:log-\w+|uvicorn-access-log))"
+    # A container gets a new name at every start.
+    r"|host_name"
+)
+_INPUTS: tuple[Section, ...] = ("model", "settings", "versions", "hardware")
+# A machine's make, as against readings that move from one minute to the next.
+_FIXED_GPU_FACTS = {"name", "memory_total_mib", "compute_capability"}
+_COMES_WITH_THE_GPU = ("gpu_memory_total_mib", "gpu_compute_capability")
+_READINGS = ("used", "free", "available")
+
+
+@dataclass(frozen=True)
+class Side:
+    """A run under the name that the user knows it by. `case` gives its machine."""
+
+    name: str
+    run: Run
+    case: Diagnosis
+    trouble: Incident | None = None
+
+
+def compare(old: Side, new: Side, incident: Incident | None = None) -> Comparison:
+    """`incident` is what one of the runs had and the other did not."""
+    before, after = _facts_of(old), _facts_of(new)
+    chosen = list(_chosen_settings(old.run, new.run))
+    named = {difference.name.partition(".")[0] for difference in chosen}
+    stated = [d for s in SECTIONS for d in _where_both_state(s, before[s], after[s])]
+    others = [d for d in stated if d.section != "settings" or d.name not in named]
+    differences = sorted([*chosen, *others], key=lambda d: SECTIONS.index(d.section))
+    inputs = [d for d in differences if d.section in _INPUTS and _may_matter(d, incident)]
+    if any(d.name == "gpu_name" for d in inputs):
+        # Another GPU is one change, with all that comes with it.
+        inputs = [d for d in inputs if d.name not in _COMES_WITH_THE_GPU]
+    certain = knows_every_flag(old.run) and knows_every_flag(new.run)
+    # A default that moved with a flag or a version is no second change.
+    suspects = [
+        d for d in inputs if d.section != "settings" or d in chosen or not certain
+    ] or inputs
+    stated_by_both = {s: bool(before[s].keys() & after[s].keys()) for s in _INPUTS}
+    stated_by_both["settings"] = certain
+    comparison = Comparison(
+        old=old.name,
+        new=new.name,
+        verdict="same-settings" if certain else "too-little-known",
+        suspects=suspects,
+        differences=differences,
+        not_compared=[section for section in _INPUTS if not stated_by_both[section]],
+    )
+    if suspects:
+        comparison.verdict = "suspect" if len(suspects) == 1 else "not-isolated"
+    return comparison
+
+
+def compare_results(old: Side, new: Side) -> Comparison:
+    """As `compare`, for any two runs: where they fared alike, there is nothing to suspect."""
+    comparison = compare(old, new, new.trouble or old.trouble)
+    troubles = [side.trouble and side.trouble.fingerprint for side in (old, new)]
+    if troubles[0] == troubles[1]:
+        comparison.verdict, comparison.suspects = "same-result", []
+    else:
+        before, after = (side.trouble.title if side.trouble else "none" for side in (old, new))
+        incident = Difference(section="outcome", name="incident", old=before, new=after)
+        comparison.differences.append(incident)
+    return comparison
+
+
+def trouble_of(case: Diagnosis, index: int) -> Incident | None:
+    """The gravest thing that happened to one run. A hazard has not happened."""
+    return next((i for i in case.incidents if index in i.runs and not i.hazard), None)
+
+
+def _may_matter(difference: Difference, incident: Incident | None) -> bool:
+    """Where a server listens and what it logs matter only to a failure whose advice names them."""
+    if not _INCIDENTAL.fullmatch(difference.name):
+        return True
+    fixes = incident.fixes if incident else []
+    named = {change.name for fix in fixes for change in fix.changes}
+    return difference.name in named or any(difference.name in fix.summary for fix in fixes)
+
+
+def _chosen_settings(old: Run, new: Run) -> Iterator[Difference]:
+    """The flags and variables that someone set in one run and not alike in the other."""
+    for name in sorted((old.launch.flags.keys() | new.launch.flags.keys()) - {*_MODEL_FLAGS}):
+        before, after = old.launch.flags.get(name), new.launch.flags.get(name)
+        if before is not None and after is not None:
+            yield from _changed_fields(name, _parsed(before), _parsed(after))
+            continue
+        unset = old if before is None else new
+        default = in_effect(unset, name)
+        if knows_every_flag(unset) and default != (before or after):
+            yield Difference(section="settings", name=name, old=before, new=after, default=default)
+    # Few logs show the environment, so a run with no variables may only have kept quiet.
+    if old.launch.env and new.launch.env:
+        for name in sorted(old.launch.env.keys() | new.launch.env.keys()):
+            yield from _changed_fields(name, old.launch.env.get(name), new.launch.env.get(name))
+
+
+def _parsed(text: str) -> object:
+    try:
+        return json.loads(text) if text.startswith("{") else text
+    except (ValueError, RecursionError):
+        return text
+
+
+def _changed_fields(name: str, old: object, new: object) -> Iterator[Difference]:
+    """Each field of a JSON flag is a setting of its own, named as vLLM does: `--flag.field`."""
+    if isinstance(old, dict) and isinstance(new, dict):
+        for field in sorted(old.keys() | new.keys()):
+            yield from _changed_fields(f"{name}.{field}", old.get(field), new.get(field))
+    elif old != new:
+        before, after = (
+            v if v is None or isinstance(v, str) else json.dumps(v) for v in (old, new)
+        )
+        yield Difference(section="settings", name=name, old=before, new=after)
+
+
+def _where_both_state(section: Section, old: Facts, new: Facts) -> Iterator[Difference]:
+    for name in old:
+        if name in new and old[name] != new[name]:
+            yield Difference(section=section, name=name, old=old[name], new=new[name])
+
+
+def _facts_of(side: Side) -> dict[Section, Facts]:
+    run, case = side.run, side.case
+    packages = {name: v for name, v in case.packages.items() if name != "vllm"}
+    version = run.vllm_version or case.packages.get("vllm")
+    return {
+        "model": _stated({"model": run.model}),
+        "settings": {
+            n: v for n, v in (run.settings | run.launch.flags).items() if n not in _MODEL_FLAGS
+        },
+        "versions": _stated({"vllm": version, "driver": case.driver_version, **packages}),
+        "hardware": _stated({"platform": run.platform, **_hardware_of(case)}),
+        "memory": _stated(run.memory.model_dump()),
+        "phases": _stated({span.phase: span.seconds for span in run.phases[:-1]}),
+        "outcome": _stated({"outcome": run.outcome, "reached": run.phase}),
+    }
+
+
+def _hardware_of(case: Diagnosis) -> dict[str, Any]:
+    facts: dict[str, Any] = {
+        f"host_{name}": value
+        for name, value in case.host.model_dump().items()
+        if not any(word in name for word in _READINGS)
+    }
+    described = (gpu.model_dump(include=_FIXED_GPU_FACTS) for gpu in case.gpus)
+    gpus = [gpu for gpu in described if any(gpu.values())]
+    for name in sorted(_FIXED_GPU_FACTS):
+        values = sorted({str(gpu[name]) for gpu in gpus if gpu[name] is not None})
+        facts[f"gpu_{name}"] = ", ".join(values) or None
+    facts["gpu_count"] = sum(gpu["name"] is not None for gpu in gpus) or None
+    return facts
+
+
+def _stated(values: Mapping[str, Any]) -> Facts:
+    return {name: str(v) for name, v in values.items() if isinstance(v, str | int | float)}
