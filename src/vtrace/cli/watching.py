@@ -25,7 +25,7 @@ def print_each(
     output: Output,
     fail_on: Severity | None,
 ) -> bool:
-    """Whether any case meets `fail_on`."""
+    """Return True if any log has an incident at or above `fail_on`."""
     cases = cases_under(paths)
     fleet, fails, any_read = Fleet(), False, False
     diagnoses = track(

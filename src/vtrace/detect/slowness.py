@@ -1,4 +1,4 @@
-"""Tells apart the ways in which a live server is slow, from its stats lines."""
+"""Finds why a running server is slow, from its stats lines."""
 
 from collections.abc import Callable, Iterator
 from itertools import groupby, takewhile
@@ -25,7 +25,7 @@ def find(log: RunLog) -> list[Finding]:
 
 
 def _queueing(log: RunLog, series: list[Stats]) -> Iterator[Finding]:
-    """The one reason that accounts for the longest wait."""
+    """The reason for the longest period in which requests were queued."""
     limit = _sequence_limit(log, series)
     reasons: dict[str, Callable[[Stats], bool]] = {
         "kv-cache-saturated": lambda s: s.kv_percent >= _FULL_PERCENT or s.preemptions > 0,
@@ -39,16 +39,16 @@ def _queueing(log: RunLog, series: list[Stats]) -> Iterator[Finding]:
             return None
         return next((name for name, holds in reasons.items() if holds(stats)), None)
 
-    spells = [(name, list(spell)) for name, spell in groupby(series, reason_of) if name]
-    if spells:
-        name, spell = max(spells, key=lambda item: len(item[1]))
-        if _is_sustained(log, spell, series):
-            yield _finding(log, name, spell)
+    periods = [(name, list(period)) for name, period in groupby(series, reason_of) if name]
+    if periods:
+        name, period = max(periods, key=lambda item: len(item[1]))
+        if _is_sustained(log, period, series):
+            yield _finding(log, name, period)
 
 
-def _is_sustained(log: RunLog, spell: list[Stats], series: list[Stats]) -> bool:
-    # A few pasted lines were chosen because they show the trouble.
-    return len(spell) >= (_SUSTAINED if log.has_start else min(_SUSTAINED, (len(series) + 1) // 2))
+def _is_sustained(log: RunLog, period: list[Stats], series: list[Stats]) -> bool:
+    # An excerpt was pasted because it shows the problem, so fewer lines are enough.
+    return len(period) >= (_SUSTAINED if log.has_start else min(_SUSTAINED, (len(series) + 1) // 2))
 
 
 def _sequence_limit(log: RunLog, series: list[Stats]) -> int | None:
@@ -63,34 +63,34 @@ def _sequence_limit(log: RunLog, series: list[Stats]) -> int | None:
 
 
 def _crawling(log: RunLog, series: list[Stats]) -> Iterator[Finding]:
-    """Each request decodes at a pace that no GPU should have, with no prompt in its way."""
+    """Decoding is far too slow for a GPU, although no prefill is running."""
 
     def crawls(stats: Stats) -> bool:
         return not stats.prompt_rate and 0 < stats.generation_rate < _CRAWL_RATE * stats.running
 
-    spell = max((list(s) for slow, s in groupby(series, crawls) if slow), key=len, default=[])
+    period = max((list(s) for slow, s in groupby(series, crawls) if slow), key=len, default=[])
     # One line alone may only have caught the end of a request.
-    lasts = len(spell) > 1 and _is_sustained(log, spell, series)
-    if lasts and not _cache_leaps(spell) and log.run.platform != "cpu":
-        yield _finding(log, "decoding-crawls", spell)
+    lasts = len(period) > 1 and _is_sustained(log, period, series)
+    if lasts and not _cache_jumps(period) and log.run.platform != "cpu":
+        yield _finding(log, "decoding-crawls", period)
 
 
-def _cache_leaps(spell: list[Stats]) -> bool:
+def _cache_jumps(period: list[Stats]) -> bool:
     """A long prefill beside them slows the other requests, and is counted only when it ends."""
-    return spell[-1].kv_percent - spell[0].kv_percent > len(spell)
+    return period[-1].kv_percent - period[0].kv_percent > len(period)
 
 
 def _silence(log: RunLog, series: list[Stats]) -> Iterator[Finding]:
     """Requests are held and no token is counted: a long prefill, or a stall."""
-    spells = [list(spell) for silent, spell in groupby(series, _is_silent) if silent]
-    prefills = [spell for spell in spells if len(spell) >= _SUSTAINED and _cache_grows(spell)]
+    periods = [list(period) for silent, period in groupby(series, _is_silent) if silent]
+    prefills = [period for period in periods if len(period) >= _SUSTAINED and _cache_grows(period)]
     if prefills:
         yield _finding(log, "long-prefill", max(prefills, key=len))
-    if not _is_silent(series[-1]) or log.progress_line > spells[-1][0].entry.number:
+    if not _is_silent(series[-1]) or log.progress_line > periods[-1][0].entry.number:
         return
     last = series[-1]
-    flat = list(takewhile(lambda s: s.kv_percent == last.kv_percent, reversed(spells[-1])))[::-1]
-    if len(flat) == 1 and len(spells[-1]) > 1:
+    flat = list(takewhile(lambda s: s.kv_percent == last.kv_percent, reversed(periods[-1])))[::-1]
+    if len(flat) == 1 and len(periods[-1]) > 1:
         return
     if (seconds_between(flat[0].entry.time, last.entry.time) or 0) >= _STALL_SECONDS:
         yield _finding(log, "engine-stalled", flat)
@@ -102,28 +102,28 @@ def _is_silent(stats: Stats) -> bool:
     return not stats.is_working and bool(stats.running or stats.waiting)
 
 
-def _cache_grows(spell: list[Stats]) -> bool:
+def _cache_grows(period: list[Stats]) -> bool:
     """Prompt tokens are counted only when a prefill ends, but its blocks are taken as it goes."""
-    return len({stats.kv_percent for stats in spell}) > len(spell) // 2 and (
-        spell[-1].kv_percent > spell[0].kv_percent
+    return len({stats.kv_percent for stats in period}) > len(period) // 2 and (
+        period[-1].kv_percent > period[0].kv_percent
     )
 
 
-def _finding(log: RunLog, name: str, spell: list[Stats]) -> Finding:
-    worst = max(spell, key=lambda stats: (stats.kv_percent, stats.waiting))
-    shown = worst if name == "kv-cache-saturated" else spell[0]
+def _finding(log: RunLog, name: str, period: list[Stats]) -> Finding:
+    worst = max(period, key=lambda stats: (stats.kv_percent, stats.waiting))
+    shown = worst if name == "kv-cache-saturated" else period[0]
     values = {
         "running": str(shown.running),
-        "waiting": str(max(stats.waiting for stats in spell)),
-        "wanted": str(max(stats.running + stats.waiting for stats in spell)),
+        "waiting": str(max(stats.waiting for stats in period)),
+        "wanted": str(max(stats.running + stats.waiting for stats in period)),
         "kv_percent": f"{worst.kv_percent:g}",
-        "kv_first_percent": f"{spell[0].kv_percent:g}",
+        "kv_first_percent": f"{period[0].kv_percent:g}",
         "prompt_rate": f"{shown.prompt_rate:,.0f}",
         "generation_rate": f"{shown.generation_rate:,g}",
     }
-    if preemptions := sum(stats.preemptions for stats in spell):
+    if preemptions := sum(stats.preemptions for stats in period):
         values["preemptions"] = str(preemptions)
-    if seconds := seconds_between(spell[0].entry.time, spell[-1].entry.time):
+    if seconds := seconds_between(period[0].entry.time, period[-1].entry.time):
         values["seconds"] = str(seconds)
-    evidence = [log.cite(spell[-1].entry)] if spell[-1] is not shown else []
+    evidence = [log.cite(period[-1].entry)] if period[-1] is not shown else []
     return Finding(name, log.cite(shown.entry), values, evidence)

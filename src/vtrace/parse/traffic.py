@@ -1,4 +1,4 @@
-"""Access and stats lines: nearly all of a busy log, so a long run is sampled.
+"""Reads access and stats lines. They are most of a busy log, so a long run is sampled.
 
 What is read depends only on line numbers, never on how the lines arrive: the run's first lines,
 then windows that grow further apart, and its last lines.
@@ -31,7 +31,7 @@ LITERALS = (
 )
 _EXACT_STATUSES = frozenset(literal[:3] for literal in LITERALS)
 _ACCESS = re.compile(r'"([A-Z]+) \S+ HTTP/[\d.]+" (\d{3})')
-# An access line that ends its line, in any envelope: a prompt that quotes one never does.
+# Anchored to the end of the line, so that a prompt that quotes an access line does not match.
 _PLAIN_ACCESS = re.compile(
     rb' - (\\?"[A-Z]+ \S+ HTTP/[\d.]+\\?" 200) OK(?:\r?$|(?:\\r)?\\n","stream")'
 )

@@ -17,16 +17,16 @@ from vtrace.model.records import Finding
 from vtrace.read.streams import UnreadableError
 
 STALL_SECONDS = 120.0
-# A crash prints its cause and its wrappers within moments of one another.
+# A crash prints its cause and the follow-on errors within this time.
 SETTLE_SECONDS = 2.0
 _POLL_SECONDS = 0.2
 _MAX_REMEMBERED = 10_000
-# On a long history, analysis may take no more than a tenth of the time.
+# On a long log, spend at most a tenth of the time on analysis.
 _ANALYSIS_SHARE = 10
 
 
 class Follower:
-    """Feed it bytes and the time; `poll` gives what has become reportable."""
+    """Takes bytes and the current time; `poll` returns the incidents to report."""
 
     def __init__(
         self, name: str, library: Library, hints: Hints, stall_seconds: float = STALL_SECONDS
@@ -55,7 +55,7 @@ class Follower:
         if now - self._last_data >= SETTLE_SECONDS:
             self._reader.settle()
         diagnosis = self._diagnose(self._with_silence(self._reader.snapshot(), now))
-        waiting = [incident for incident in diagnosis.incidents if self._is_news(incident)]
+        waiting = [incident for incident in diagnosis.incidents if self._is_new(incident)]
         self._first_seen = {
             i.fingerprint: self._first_seen.get(i.fingerprint, now) for i in waiting
         }
@@ -63,13 +63,13 @@ class Follower:
 
     def finish(self) -> Diagnosis | None:
         diagnosis = self._diagnose(self._reader.finish())
-        return self._report(diagnosis, [i for i in diagnosis.incidents if self._is_news(i)])
+        return self._report(diagnosis, [i for i in diagnosis.incidents if self._is_new(i)])
 
     def _diagnose(self, parsed: ParsedSource) -> Diagnosis:
         return diagnose_parsed([parsed], self._library, self._hints)
 
-    def _is_news(self, incident: Incident) -> bool:
-        """New, or back after a later run had got past it."""
+    def _is_new(self, incident: Incident) -> bool:
+        """True if the incident is new, or came back after it had recovered."""
         was_recovered = self._reported.get(incident.fingerprint)
         if was_recovered is None:
             return True
@@ -80,7 +80,7 @@ class Follower:
         age = now - self._first_seen[incident.fingerprint]
         signature = self._library.get(incident.signature) if incident.signature else None
         if signature and signature.transient:
-            # It is news only if the log then stays as it is.
+            # Report it only if it is still there after the stall time.
             return age >= self._stall_seconds
         is_quiet = now - self._last_data >= SETTLE_SECONDS
         return is_quiet or age >= SETTLE_SECONDS * (5 if incident.confidence == "unknown" else 1)
@@ -103,7 +103,7 @@ class Follower:
             citation.end_line -= start
 
     def _with_silence(self, parsed: ParsedSource, now: float) -> ParsedSource:
-        """A stuck engine stops printing stats, which only a clock can notice."""
+        """Add a finding if the stats lines have stopped while requests were running."""
         if not parsed.logs or not parsed.logs[-1].stats:
             return parsed
         log = parsed.logs[-1]

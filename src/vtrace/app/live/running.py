@@ -25,8 +25,8 @@ from vtrace.read.sources import Source
 from vtrace.redact.secret_names import is_secret_name, is_stand_in
 
 _CGROUP = "cgroup.txt"
-_PROBES = ("nvidia-smi.txt", "dmesg.txt", _CGROUP)
-_PROBE_SECONDS = 5.0
+_HOST_FILES = ("nvidia-smi.txt", "dmesg.txt", _CGROUP)
+_HOST_SECONDS = 5.0
 
 
 @dataclass
@@ -34,7 +34,7 @@ class Session:
     argv: list[str]
     transcript: Transcript
     exit: Exit
-    # The cgroup's count of OOM kills only ever rises, so it is compared with the start's.
+    # The cgroup's OOM kill count is cumulative, so keep its value from before the start.
     cgroup_before: str = ""
     env: dict[str, str] = field(default_factory=lambda: dict(os.environ))
 
@@ -48,7 +48,7 @@ def run_server(argv: list[str], log_path: Path) -> Session:
     """Raises OSError if the command cannot be started."""
     before = ""
     with contextlib.suppress(Exception):
-        before = gather([_CGROUP], _PROBE_SECONDS).get(_CGROUP, "")
+        before = gather([_CGROUP], _HOST_SECONDS).get(_CGROUP, "")
     transcript = Transcript(log_path)
     try:
         return Session(argv, transcript, supervise(argv, transcript), before)
@@ -61,7 +61,7 @@ def diagnose_session(session: Session, library: Library) -> Diagnosis:
     output = _read_output(session, library)
     diagnosis = diagnose_parsed([output], library, hints)
     if diagnosis.fails_on("fatal"):
-        diagnosis = diagnose_parsed([output, *_read_probes(session, library)], library, hints)
+        diagnosis = diagnose_parsed([output, *_read_host(session, library)], library, hints)
     return diagnosis
 
 
@@ -85,11 +85,11 @@ def _read_output(session: Session, library: Library) -> ParsedSource:
 
 
 def _note_exit(log: RunLog, ending: Exit, lines_after: int) -> None:
-    """Add what only the parent knows: that a stop was asked for, and how the process ended."""
+    """Record whether the server was asked to stop, and how it exited."""
     last_line = log.run.end_line
     if ending.asked_to_stop_at is not None:
         line = ending.asked_to_stop_at - lines_after
-        log.shutdown = log.shutdown or Entry(max(1, line), "vtrace passed on a signal to stop")
+        log.shutdown = log.shutdown or Entry(max(1, line), "vtrace forwarded a stop signal")
         for event in log.events:
             event.after_shutdown |= event.first.number > line
     elif ending.code and log.shutdown is None:
@@ -104,15 +104,15 @@ def _signal_name(number: int) -> str:
     return next((known.name for known in signal.Signals if known == number), f"signal {number}")
 
 
-def _read_probes(session: Session, library: Library) -> list[ParsedSource]:
+def _read_host(session: Session, library: Library) -> list[ParsedSource]:
     sources = []
-    for name, text in gather(_PROBES, _PROBE_SECONDS).items():
+    for name, text in gather(_HOST_FILES, _HOST_SECONDS).items():
         data = (session.cgroup_before + text if name == _CGROUP else text).encode(errors="replace")
         path = session.transcript.path.with_suffix(f".{name}")
         with contextlib.suppress(OSError):
             path.touch(0o600)
             path.write_bytes(data)
         parsed = read_source(Source(str(path), iter([data])), library)
-        # A probe that says nothing is not worth a note.
+        # Leave out output that holds nothing vtrace can read.
         sources += [parsed] if parsed.input.kind else []
     return sources

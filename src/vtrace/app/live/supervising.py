@@ -44,7 +44,7 @@ def supervise(argv: list[str], transcript: Transcript) -> Exit:
     handlers = {
         number: signal.signal(number, lambda received, _: early.append(received))
         for number in _AWAITED
-        # What `nohup` ignores stays ignored, for the child too.
+        # A signal that `nohup` ignores must stay ignored in the child.
         if signal.getsignal(number) != signal.SIG_IGN or number == signal.SIGCHLD
     }
     try:
@@ -72,7 +72,7 @@ def supervise(argv: list[str], transcript: Transcript) -> Exit:
 
 
 def _open_stream(target: int) -> tuple[int, int]:
-    """A terminal where ours is one, so that the server keeps its colours and progress bars."""
+    """Use a pty if our output is a terminal, so the server keeps colours and progress bars."""
     if os.isatty(target):
         with contextlib.suppress(OSError, termios.error):
             ours, childs = pty.openpty()

@@ -35,7 +35,7 @@ class Tail:
         os.close(self._fd)
 
     def read(self, timeout: float) -> bytes | None:
-        """The next bytes; none if nothing came in time; None once a pipe has closed."""
+        """The next bytes: empty after a time-out, and None once a pipe has closed."""
         try:
             if self._is_file:
                 return self._read_file(timeout)
@@ -60,14 +60,14 @@ class Tail:
         return data
 
     def _was_rewritten(self) -> bool:
-        """Its size does not tell: a truncated file may have grown again since the last read."""
+        """Compare contents, not size: a truncated file may already have grown again."""
         length = len(self._last_bytes)
         return os.pread(self._fd, length, self._offset - length) != self._last_bytes
 
     def _reopen_if_replaced(self) -> bool:
         try:
             status = Path(self._path).stat()
-            # A writer keeps to the old file until it has begun the new one.
+            # The writer may still use the old file while the new one is empty.
             if os.path.samestat(status, os.fstat(self._fd)) or not status.st_size:
                 return False
             replacement = os.open(self._path, os.O_RDONLY)

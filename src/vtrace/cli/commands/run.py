@@ -18,7 +18,7 @@ from vtrace.render.termination import termination_message
 if TYPE_CHECKING:
     from vtrace.render.deployment import Form
 
-# As a shell reports them.
+# The exit codes that a shell uses.
 _EXIT_CANNOT_RUN, _EXIT_NOT_FOUND = 126, 127
 
 
