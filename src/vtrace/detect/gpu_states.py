@@ -1,4 +1,4 @@
-"""What the dumps show to be wrong with the GPUs, whatever ran on them."""
+"""GPU problems that the dumps show, with or without a log."""
 
 import re
 from collections.abc import Iterator
@@ -8,6 +8,7 @@ from vtrace.detect.machine import Card, Machine
 from vtrace.model.machine import GpuProcess, size_text
 from vtrace.model.parsed import Sighting
 from vtrace.model.records import Finding
+from vtrace.parse.machine.tables import newest_cuda
 
 HELD = "gpu-memory-held"
 MIXED = "mixed-gpus"
@@ -21,8 +22,6 @@ _HEALTH = {
     "unreadable": "gpu-unreadable",
     "throttle": "gpu-throttled",
 }
-# The first driver of each major CUDA release.
-_DRIVERS = ((580, 13), (525, 12), (450, 11))
 
 
 def gpu_states(machine: Machine) -> Iterator[Sighting]:
@@ -67,14 +66,14 @@ def _held_memory(card: Card) -> Iterator[Sighting]:
         values |= {"held": size_text(held), "graphics": holder.graphics or None}
         yield from state(HELD, card, f"pid {holder.pid}", values)
     elif used >= _HELD_MIB and gpu.utilization is None:
-        # Only the table says so when it finds no process.
+        # Only nvidia-smi's table states that it found no process.
         is_unlisted = any(dump.cite_fact("no_processes") for dump, _ in card.seen_in)
         values["unlisted"] = size_text(used) if is_unlisted else None
         yield from state(HELD, card, "memory_used_mib", values)
 
 
 def looks_left_over(sighting: Sighting) -> bool:
-    """An idle GPU that vLLM, a dead process or nobody visible holds."""
+    """True if an idle GPU's memory is held by vLLM, a dead process or an unlisted one."""
     values = sighting.finding.values
     is_suspect = re.search(r"(?i)vllm|ray::|not found|defunct|^-$", values.get("process", ""))
     return values.get("busy_percent") == "0" and bool(is_suspect or "unlisted" in values)
@@ -117,9 +116,10 @@ def _driver_behind_torch(machine: Machine) -> Iterator[Sighting]:
     built = re.search(r"\+cu(\d\d)\d\b", torches[-1]) if torches else None
     if driver is None or built is None:
         return
-    supported = next((cuda for first, cuda in _DRIVERS if int(driver.value[:3]) >= first), 10)
     # With a compatibility package, nvidia-smi reports a newer CUDA than the driver's own.
-    supported = max(supported, int((driver.dump.cuda_version or "0").partition(".")[0]))
+    supported = max(
+        newest_cuda(driver.value), int((driver.dump.cuda_version or "0").partition(".")[0])
+    )
     if int(built[1]) > supported:
         values = {"torch": torches[-1], "built_for": built[1], "supported": str(supported)}
         finding = Finding("driver-behind-torch", driver.citation, values | {"driver": driver.value})

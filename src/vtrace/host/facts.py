@@ -30,7 +30,7 @@ def cgroup_memory() -> str:
 
 
 def system() -> str:
-    """In the words of `vllm collect-env`."""
+    """Uses the same labels as `vllm collect-env`."""
     facts = {"OS": platform.system()}
     with contextlib.suppress(OSError):
         facts["OS"] = platform.freedesktop_os_release()["PRETTY_NAME"]
@@ -42,7 +42,7 @@ def system() -> str:
 
 
 def environment() -> str:
-    """Only the variables that steer vLLM and its libraries: the rest are nobody's business."""
+    """Only the variables that configure vLLM and its libraries. The others may be private."""
     return "".join(
         f"{name}={value}\n"
         for name, value in sorted(os.environ.items())

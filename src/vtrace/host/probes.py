@@ -14,7 +14,7 @@ from typing import IO
 from vtrace.host import facts as host_facts
 
 TIME_LIMIT_SECONDS = 15.0
-# Of a longer output the end is kept, which in a kernel log is the latest.
+# Longer output is cut at the start, because a kernel log has its newest lines at the end.
 MAX_OUTPUT_BYTES = 8 << 20
 
 # A file's commands are tried in turn, until one works.
@@ -54,12 +54,12 @@ class _ProbeError(Exception):
 
 
 def gather(names: Iterable[str], time_limit: float = TIME_LIMIT_SECONDS) -> dict[str, str]:
-    """The text of each of these `PROBES` that gave any."""
+    """The output of each named probe that printed something."""
     return gather_with_reasons(names, time_limit).files
 
 
 def gather_with_reasons(names: Iterable[str], time_limit: float = TIME_LIMIT_SECONDS) -> Gathered:
-    """Probes run side by side, so `time_limit` bounds the whole."""
+    """Probes run in parallel, so `time_limit` applies to all of them together."""
     from concurrent.futures import ThreadPoolExecutor
 
     deadline = time.monotonic() + time_limit
@@ -89,11 +89,11 @@ def _probe(name: str, deadline: float) -> str:
 
 
 def _output_of(command: list[str], deadline: float) -> str:
-    # Into a file: a pipe would be held open by whatever a killed tool leaves behind.
+    # A file, because the children of a killed tool would keep a pipe open.
     with TemporaryFile() as output, TemporaryFile() as errors:
         status = _run(command, output, errors, deadline)
         text, complaint = _end_of(output), _end_of(errors)
-    # That nvidia-smi cannot reach the driver is the very evidence that is wanted.
+    # If nvidia-smi cannot reach the driver, its error message is the evidence.
     if command == ["nvidia-smi"]:
         text, status = text + complaint, 0
     if status != 0 or not text.strip():
@@ -124,7 +124,7 @@ def _run(command: list[str], output: IO[bytes], errors: IO[bytes], deadline: flo
 
 
 def _abandon(process: subprocess.Popen[bytes]) -> None:
-    # On a wedged GPU, nvidia-smi sleeps in the kernel and outlives even SIGKILL.
+    # On a hung GPU, nvidia-smi blocks in the kernel, and even SIGKILL does not end it.
     with contextlib.suppress(OSError, subprocess.TimeoutExpired):
         if hasattr(os, "killpg"):
             os.killpg(process.pid, signal.SIGKILL)

@@ -3,7 +3,7 @@ import pytest
 import vtrace
 from support import CORPUS
 from vtrace.app.diagnose.case import diagnose_text
-from vtrace.parse.machine.cards import compute_capability
+from vtrace.parse.machine.tables import compute_capability
 from vtrace.render.machine import machine_lines
 
 TABLE = (CORPUS / "joins/gpu-held-by-leftover.gpus.txt").read_text()

@@ -1,4 +1,4 @@
-"""Works out the columns of nvidia-smi's CSV when it has no header."""
+"""Infers the columns of nvidia-smi's CSV when it has no header."""
 
 import re
 
@@ -20,7 +20,7 @@ _RESERVED_SHARE = 0.08
 
 
 def infer_columns(rows: list[list[str]]) -> list[str]:
-    """A column that cannot be told is named ""."""
+    """An unrecognized column gets the name ""."""
     columns = list(zip(*rows, strict=True))
     names = [""] * len(columns)
     for name, shape in _BY_SHAPE.items():

@@ -1,4 +1,4 @@
-"""`docker inspect`. Its keys are picked from the text, which is often cut or filtered."""
+"""`docker inspect`. It is not parsed as JSON, because it is often cut or filtered."""
 
 import re
 

@@ -1,26 +1,26 @@
-"""What nvidia-smi's formats share: one set of facts about each GPU."""
+"""The base of every nvidia-smi reader: it collects the facts about each GPU."""
 
 import re
 
 from vtrace.model.machine import Gpu, GpuProcess, Utilization
 from vtrace.model.parsed import Dump
 from vtrace.model.records import Line
-from vtrace.parse.machine.cards import compute_capability
 from vtrace.parse.machine.section import Section
+from vtrace.parse.machine.tables import compute_capability
 from vtrace.parse.machine.values import bus_id, integer
 
 MAX_GPUS = 256
 MAX_PROCESSES = 256
 _SERIES_POINTS = 120
 _NUMBERS = ("memory_total_mib", "memory_used_mib", "temperature_c")
-# A power cap is left out: a healthy card under load runs into it.
+# The power cap is not listed, because a healthy GPU reaches it under load.
 _THROTTLES = {
     "hw_slowdown": "hardware slowdown",
     "hw_thermal_slowdown": "overheating",
     "sw_thermal_slowdown": "overheating",
     "hw_power_brake_slowdown": "power brake",
 }
-# By the words that end a field's name, in any format.
+# Matches the end of a field's name, which is the same in every format.
 _HEALTH = (
     r"(?P<ecc>ecc_errors_(?:volatile_(?:[sd]ram_uncorrectable\w*|double_bit_total)"
     r"|uncorrected_volatile_total))$"
@@ -33,27 +33,27 @@ UNREADABLE = r"ERR!|GPU is lost|GPU requires reset|Unknown Error"
 
 
 class Series:
-    """Any number of samples in bounded memory: stretches double in length as they fill up."""
+    """Keeps samples in buckets. When all are full, their size doubles, so memory is bounded."""
 
     def __init__(self, started: str | None) -> None:
         self.started = self.ended = started
         self.samples = self._highest = 0
         self._lowest = 100
         self._sums: list[int] = []
-        self._stretch = 1
+        self._bucket_size = 1
 
     def add(self, percent: int) -> None:
-        if self.samples == self._stretch * _SERIES_POINTS:
+        if self.samples == self._bucket_size * _SERIES_POINTS:
             self._sums = [a + b for a, b in zip(self._sums[::2], self._sums[1::2], strict=True)]
-            self._stretch *= 2
-        if self.samples % self._stretch == 0:
+            self._bucket_size *= 2
+        if self.samples % self._bucket_size == 0:
             self._sums.append(0)
         self._sums[-1] += percent
         self.samples += 1
         self._lowest, self._highest = min(self._lowest, percent), max(self._highest, percent)
 
     def summary(self) -> Utilization:
-        sizes = [self._stretch] * len(self._sums)
+        sizes = [self._bucket_size] * len(self._sums)
         sizes[-1] = self.samples - sum(sizes[:-1])
         return Utilization(
             samples=self.samples,

@@ -65,7 +65,7 @@ class Free(Section):
 
 
 def _unit_of_free(total: str) -> int:
-    """`free` does not print its unit, but only one gives between 3.4 GiB and 3.4 TiB."""
+    """`free` does not print its unit. Only one unit gives a total from 3.4 GiB to 3.4 TiB."""
     count = integer(total) or 0
     return next((1024**power for power in (3, 2, 1) if count < 3500 * 1024 ** (3 - power)), 1)
 
@@ -108,7 +108,7 @@ class Cgroup(Section):
         return bool(named or re.fullmatch(r"max|(?:[a-z_]+ )?\d+", text))
 
     def _take_kills(self, kills: int, line: Line) -> None:
-        """The counter never resets, so only a rise between two readings dates a kill."""
+        """The counter never resets, so a kill is recent only if two readings differ."""
         earlier = self.dump.lines.get(("oom_kill", None))
         self.dump.lines["oom_kill", None] = line
         if earlier:

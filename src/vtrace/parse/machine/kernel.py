@@ -1,14 +1,13 @@
 """dmesg and the kernel's journal: Xid reports and the OOM killer."""
 
 import re
-from collections.abc import Callable
 
 from vtrace.model.clock import seconds_between
 from vtrace.model.machine import size_text
 from vtrace.model.parsed import Dump, Sighting
 from vtrace.model.records import Finding, Line
+from vtrace.parse.machine.tables import table, xid
 from vtrace.parse.machine.values import bus_id, times_in
-from vtrace.parse.machine.xids import XIDS
 
 KIND = "kernel-log"
 LITERALS = (
@@ -21,7 +20,7 @@ LITERALS = (
     ": SXid ",
     "segfault at ",
 )
-MAX_SIGHTINGS = 500
+MAX_EVENTS = 500
 PREFIX = (
     r"(?:kern +:\w+ *: |<\d>)?(?:\[ *\d+\.\d{6}\]"
     r"|\[(?=[^\]]*\d{4})\w{1,3}[.,]? [\w .,]{4,20}\d\d:\d\d:\d\d(?: \d{4})?\]"
@@ -30,7 +29,6 @@ PREFIX = (
 )
 _XID = r"NVRM: Xid \((?P<bus>[^)]*)\): (?P<code>\d{1,4})(?:, pid=(?P<pid>\d{1,9}))?"
 _KILL = r"Killed process (?P<pid>\d{1,9}) \((?P<name>[^)]{0,40})\)"
-_AMD_HANG = r"ring \S+ timeout|GPU reset begin|MES failed to respond"
 _SEGFAULT = (
     r"(?P<name>[\w:.-]{1,20})\[(?P<pid>\d{1,9})\]: segfault at .*?(?: in (?P<file>[^\[]+)\[|$)"
 )
@@ -40,7 +38,7 @@ _REPORT_LINES = 2000
 
 
 class KernelLog:
-    """Takes the kernel's lines wherever they stand, since they need no heading."""
+    """Reads kernel lines anywhere in the input, because they have no heading."""
 
     def __init__(self, dump: Dump) -> None:
         self._dump = dump
@@ -57,31 +55,25 @@ class KernelLog:
             self._limit = line
         elif "oom-kill:" in text:
             self._constraint = line
-        readers: tuple[tuple[str, str, Callable[[re.Match[str], Line], None]], ...] = (
-            ("NVRM: Xid", _XID, self._take_xid),
-            ("Killed process", _KILL, self._take_kill),
-            ("segfault at", _SEGFAULT, self._take_segfault),
-            ("fallen off", r"fallen off the bus", self._take_named("xid-bus")),
-            ("amdgpu", _AMD_HANG, self._take_named("amdgpu-hang")),
-            ("amdgpu", r"\] (?:\S+ )?page fault", self._take_named("amdgpu-page-fault")),
-            ("SXid", r"SXid \(.*\): \d+, Fatal", self._take_named("nvswitch-fault")),
-            ("NVRM: API", r"NVRM: API mismatch", self._take_named("driver-mismatch")),
-            ("RmInitAdapter", r"RmInitAdapter failed", self._take_named("gpu-init-failed")),
-            ("NV_ERR_NO_MEMORY", r"NVRM: .*Out of memory", self._take_named("driver-no-memory")),
-        )
-        for literal, pattern, read in readers:
-            if literal in text and (found := re.search(pattern, text)):
-                read(found, line)
-                return
+        if "NVRM: Xid" in text and (found := re.search(_XID, text)):
+            self._take_xid(found, line)
+        elif "Killed process" in text and (found := re.search(_KILL, text)):
+            self._take_kill(found, line)
+        elif "segfault at" in text and (found := re.search(_SEGFAULT, text)):
+            self._take_segfault(found, line)
+        else:
+            for name, message in table("kernel_messages").items():
+                if message["literal"] in text and re.search(message["pattern"], text):
+                    self._take_message(name, line)
+                    break
 
     def _take_xid(self, found: re.Match[str], line: Line) -> None:
-        xid = XIDS.get(int(found["code"]))
+        family, meaning = xid(int(found["code"]))
         values = {"xid": found["code"], "bus_id": bus_id(found["bus"]) or found["bus"]}
-        if xid:
-            values["meaning"] = xid.meaning
+        if meaning:
+            values["meaning"] = meaning
         name = re.search(r", name=([^,<]{1,40}),", line.text)
-        family = xid.family if xid else "unknown"
-        # A fault of the card or the driver hits every program, whichever one the line names.
+        # A fault of the card or the driver affects every process, not only the named one.
         process = name[1] if name and family == "application" else None
         self._add(f"xid-{family}", line, values, found["pid"], process)
 
@@ -107,15 +99,15 @@ class KernelLog:
         values = {"library": found["file"]} if found["file"] else {}
         self._add("kernel-saw-segfault", line, values, found["pid"], found["name"])
 
-    def _take_named(self, name: str) -> Callable[[re.Match[str], Line], None]:
-        def read(_found: re.Match[str], line: Line) -> None:
-            lines = line.text + self._stamped.text * (line.number - self._stamped.number < 3)
-            bus = re.search(r"(?:GPU|PCI:) ?([0-9a-f:]{10})", lines)
-            module = re.search(r"kernel module has the version ([\d.]+\d)", line.text)
-            values = {"bus_id": bus and bus[1], "module": module and module[1]}
-            self._add(name, line, {key: value for key, value in values.items() if value})
+    def _take_message(self, name: str, line: Line) -> None:
+        bus = re.search(r"(?:GPU|PCI:) ?([0-9a-f:]{10})", line.text + self._first_line(line).text)
+        module = re.search(r"kernel module has the version ([\d.]+\d)", line.text)
+        values = {"bus_id": bus and bus[1], "module": module and module[1]}
+        self._add(name, line, {key: value for key, value in values.items() if value})
 
-        return read
+    def _first_line(self, line: Line) -> Line:
+        """Only the first line of a message is sure to have the prefix."""
+        return self._stamped if line.number - self._stamped.number < 3 else line
 
     def _add(
         self,
@@ -125,9 +117,7 @@ class KernelLog:
         pid: str | None = None,
         process: str | None = None,
     ) -> Sighting | None:
-        # A message's later lines may have no prefix.
-        stamped = self._stamped if line.number - self._stamped.number < 3 else line
-        prefix = re.match(PREFIX, stamped.text)
+        prefix = re.match(PREFIX, self._first_line(line).text)
         times = times_in(prefix[0] if prefix else line.text[:40]) or tuple(
             filter(None, [line.time])
         )
@@ -146,9 +136,9 @@ class KernelLog:
         sighting.has_unread_time = has_date
         sightings = self._dump.sightings
         sightings.append(sighting)
-        if len(sightings) > MAX_SIGHTINGS:
-            del sightings[MAX_SIGHTINGS // 10]
-            self._dump.note(f"over {MAX_SIGHTINGS} kernel reports; some early ones were skipped")
+        if len(sightings) > MAX_EVENTS:
+            del sightings[MAX_EVENTS // 10]
+            self._dump.note(f"over {MAX_EVENTS} kernel reports; some early ones were skipped")
         return sighting
 
     def _repeats(self, key: tuple[object, ...], time: str | None) -> bool:
@@ -156,21 +146,21 @@ class KernelLog:
             first = self._bursts[key]
             if first == time or abs(seconds_between(first, time) or 0) < _BURST_SECONDS:
                 return True
-        if len(self._bursts) > MAX_SIGHTINGS:
+        if len(self._bursts) > MAX_EVENTS:
             self._bursts.clear()
         self._bursts[key] = time
         return False
 
 
 def is_kernel_message(text: str) -> bool:
-    """For a line without the kernel's prefix, as people quote them."""
+    """Recognizes a kernel line that was pasted without its prefix."""
     is_kill = "Killed process " in text and re.search(_KILL, text) is not None
     return is_kill or "NVRM: " in text or ": amdgpu: " in text
 
 
 def _without_prefix(line: Line) -> Line:
     text = line.text
-    # The journal's prefix may stand before dmesg's own.
+    # The journal's prefix may come before dmesg's own.
     for _ in range(2):
         if prefix := re.match(PREFIX, text):
             text = text[prefix.end() :]

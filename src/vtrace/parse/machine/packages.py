@@ -18,7 +18,7 @@ def _add_package(section: Section, name: str, version: str) -> None:
 
 
 class CollectEnv(GpuSection):
-    """Its lines are picked out one by one: it has no end mark, and is often pasted in part."""
+    """Read line by line, because it has no end mark and people often paste only a part."""
 
     KIND = "collect-env"
     OPENS = (

@@ -14,17 +14,17 @@ from vtrace.parse.machine.pod import Pod
 from vtrace.parse.machine.section import Section
 from vtrace.parse.machine.smi_columns import Dmon, Pmon, Topology
 from vtrace.parse.machine.smi_csv import Csv
-from vtrace.parse.machine.smi_query import Query, Xml
-from vtrace.parse.machine.smi_table import Listing, Table
+from vtrace.parse.machine.smi_query import QueryText, QueryXml
+from vtrace.parse.machine.smi_table import SmiList, SmiTable
 
 _SECTIONS: tuple[type[Section], ...] = (
-    *(Table, Listing, Query, Xml, Dmon, Pmon, Topology, Csv),
+    *(SmiTable, SmiList, QueryText, QueryXml, Dmon, Pmon, Topology, Csv),
     *(CollectEnv, PipList, Df, Free, Limits, Cgroup, Pod, Inspect),
 )
 LITERALS = tuple({*kernel.LITERALS, *(word for kind in _SECTIONS for word in kind.LITERALS)})
-# Nearly every line of a log is told from a dump's by how it starts.
+# Nearly every log line starts with one of these, and no line of a dump does.
 LOG_STARTS = ("(", "INFO", "ERROR ", "WARNING ", "DEBUG ", '  File "', "[rank", "Traceback ")
-# A console or a wrapper script may stamp a server's lines as the kernel stamps its own.
+# A console or a wrapper script may give a server's lines a time prefix like the kernel's.
 _PYTHON_OUTPUT = r'pid=\d+\) |\.py(?::\d+\]|", line )|Traceback \(|INFO:  |\w(?:Error|Exception): '
 _BEFORE = 600
 _LINES_BEFORE = 4
@@ -51,7 +51,7 @@ class MachineParser:
         return list(self._dumps.values())
 
     def feed(self, line: Line) -> bool:
-        """Whether the line is a dump's alone, and no part of a log."""
+        """True if the line belongs to a dump only, so the log parser can skip it."""
         words = line.text.lstrip()
         if not words:
             return self.section is not None

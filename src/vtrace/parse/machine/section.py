@@ -8,7 +8,7 @@ _MAX_SECRETS = 200
 
 
 class Section:
-    """Reads each stretch of one tool's output into a dump. Blank lines never reach it."""
+    """Reads each block of one tool's output into a dump. It is never given a blank line."""
 
     KIND: ClassVar[str]
     # A pattern for its first line, and the literals by which the scan finds that line.
@@ -17,20 +17,20 @@ class Section:
 
     def __init__(self, dump: Dump) -> None:
         self.dump = dump
-        # The end of the text that precedes the stretch.
+        # The end of the text that comes before the block.
         self.before = ""
         # Whether the line just taken may also hold an error for the log's parser.
         self.shares_line = False
 
     def begin(self) -> None:
-        """Set up, before a stretch's first line."""
+        """Called before the first line of a block."""
 
     def take(self, line: Line) -> bool:
-        """False at the first line that is not the section's."""
+        """Returns False at the first line after the block."""
         raise NotImplementedError
 
     def close(self) -> None:
-        """Write down what could be known only at the end."""
+        """Called after the last line of a block."""
 
     def note_secrets(self, text: str) -> None:
         """A container's description lists its variables and arguments, which a log may repeat."""

@@ -12,9 +12,9 @@ from vtrace.parse.machine.values import integer, time_in
 
 _ROWS_TO_INFER = 64
 _MAX_ROW = 20_000
-# More rows than this, with nothing to tell them apart, are samples and not GPUs.
+# More rows than this, with no index, id or time, are samples of one GPU.
 _MAX_GPUS_UNNAMED = 16
-_TOGETHER = 0.045
+_SAME_SAMPLE_SECONDS = 0.045
 _FIELDS = (
     "memory.used",
     "memory.total",
@@ -77,7 +77,7 @@ class Csv(GpuSection):
             if re.match(_HEADER, text):
                 self._columns = list(map(field_name, cells))
                 return True
-            # Rows go on after an interruption; a shorter one was cut as it was being written.
+            # Rows continue after an interruption; a shorter one was cut as it was being written.
             self._columns = self._columns_of_command() or self._columns
             self._width = len(self._columns) or self._width
             if len(cells) != self._width:
@@ -120,7 +120,7 @@ class Csv(GpuSection):
         self._columns = infer_columns([cells for cells, _ in self._waiting])
         read_as = ", ".join(name.replace("_", ".") or "?" for name in self._columns)
         self.dump.note(
-            f"nvidia-smi's CSV has no header, so its columns were taken to be: {read_as}."
+            f"nvidia-smi's CSV has no header, so vtrace guessed its columns: {read_as}."
             " If that is wrong, add the header or leave out noheader"
         )
         for cells, line in self._waiting:
@@ -185,7 +185,11 @@ class Csv(GpuSection):
         """The rows of one sample are printed within a few milliseconds."""
         found = re.search(r"(\d\d):(\d\d[.,]\d+)$", stamp)
         now = int(found[1]) * 60 + float(found[2].replace(",", ".")) if found else None
-        is_same = now is not None and self._last is not None and 0 <= now - self._last < _TOGETHER
+        is_same = (
+            now is not None
+            and self._last is not None
+            and 0 <= now - self._last < _SAME_SAMPLE_SECONDS
+        )
         self._last = now
         self._position = self._position + 1 if is_same else 0
         return self._position

@@ -27,7 +27,7 @@ class _Tree(GpuSection):
         self._indexes: dict[str | None, int] = {}
 
     def open_gpu(self, bus: str, line: Line) -> None:
-        # Neither form prints an index; the GPUs come in its order.
+        # Neither form prints an index; the GPUs come in index order.
         self._index = self._indexes.setdefault(bus_id(bus), len(self._indexes))
         self.renew(self._index, line)
         self.set(self._index, "bus_id", bus, line)
@@ -70,7 +70,7 @@ class _Tree(GpuSection):
             devices[-1].memory_used_mib = integer(text)
 
 
-class Query(_Tree):
+class QueryText(_Tree):
     KIND = "nvidia-smi-query"
     OPENS = r"=+NVSMI LOG|Attached GPUs\s+: \d|GPU [0-9A-F]{8}:[0-9A-F:.]{7}\s*$"
     LITERALS = ("NVSMI LOG", "Attached GPUs")
@@ -101,7 +101,7 @@ class Query(_Tree):
         return True
 
 
-class Xml(_Tree):
+class QueryXml(_Tree):
     """The parser is fed from the root element on, so it sees no DTD and knows no entities."""
 
     KIND = "nvidia-smi-xml"

@@ -20,8 +20,8 @@ _PROCESS = (
 )
 
 
-class Table(GpuSection):
-    """Also reads the table repeated, as by `nvidia-smi -l`, and a part of it."""
+class SmiTable(GpuSection):
+    """Also reads a repeated table (`nvidia-smi -l`) and a partial one."""
 
     KIND = "nvidia-smi"
     OPENS = r"\|\s*(?:NVIDIA-SMI \d|GPU\s+Name\s|Processes:\s|\d+\s+(?:NVIDIA|Tesla) .*:\d\d\.\d O)"
@@ -84,7 +84,7 @@ class Table(GpuSection):
             self.set(index, "utilization_percent", busy[1], line)
 
 
-class Listing(GpuSection):
+class SmiList(GpuSection):
     """`nvidia-smi -L`."""
 
     KIND = "nvidia-smi-list"

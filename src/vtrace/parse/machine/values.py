@@ -67,6 +67,6 @@ def time_in(text: str) -> str | None:
 
 
 def bus_id(text: str) -> str | None:
-    """`0000:3b:00`, from any of the ways in which the driver spells it."""
+    """`0000:3b:00`, from any of the driver's formats."""
     found = re.search(r"\b(?:0000)?([0-9a-f]{4}:[0-9a-f]{2}:[0-9a-f]{2})\b", text.lower())
     return found[1] if found else None
