@@ -1,12 +1,21 @@
-"""Masking: keys, tokens and prompts before anything is stored, and more before it is shared."""
+"""Finds and masks what is private: secrets and prompts for the store, and more for sharing."""
 
 from vtrace.redact import prompts, secret_names, secret_shapes
 from vtrace.redact.models import M, mask_model
 from vtrace.redact.redactor import Redactor
-from vtrace.redact.rule import find_all
+from vtrace.redact.rule import Range, Rule, find_all, merged
 
 SECRET_RULES = (*secret_shapes.RULES, *secret_names.RULES)
 STORAGE_RULES = (*SECRET_RULES, *prompts.RULES)
+# A random word alone is not enough here: a model's path or revision may look like one.
+_ARGUMENT_RULES = (
+    *(rule for rule in secret_shapes.RULES if rule.spreads),
+    secret_names.ARGUMENT_RULE,
+    Rule("secret", ("://",), r"""://(?P<value>[^\s/@"']{1,500})@"""),
+    # vLLM has masked this one, but the command needs the real value.
+    Rule("secret", ("***",), r"""["'](?P<value>\*\*\*)["']"""),
+)
+_MAX_SECRETS = 256
 
 
 def mask_for_storage(model: M) -> M:
@@ -22,5 +31,16 @@ def mask_secrets(text: str) -> str:
 
 
 def secret_values(text: str) -> list[str]:
-    """The keys and tokens that the text gives away, as they are written in it."""
+    """The keys and tokens in the text, as they are written there."""
     return list(dict.fromkeys(text[start:end] for start, end, _ in find_all(SECRET_RULES, text)))
+
+
+def add_secrets(known: list[str], text: str) -> None:
+    """Add the secrets in the text to a list of limited length."""
+    if len(known) < _MAX_SECRETS:
+        known += [value for value in secret_values(text) if value not in known]
+
+
+def secrets_in_argument(text: str) -> list[Range]:
+    """Where the secrets are in one word of a launch command, in order."""
+    return [(start, end) for start, end, _ in merged(find_all(_ARGUMENT_RULES, text))]

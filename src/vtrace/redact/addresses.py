@@ -1,4 +1,4 @@
-"""Numbers that point at one machine: IP and MAC addresses, and a GPU's UUID and serial."""
+"""Numbers that identify a machine: IP and MAC addresses, and a GPU's UUID and serial."""
 
 import ipaddress
 import re
@@ -41,7 +41,7 @@ def _is_version(match: re.Match[str], first_octet: int) -> bool:
 
 
 def _ipv6(match: re.Match[str]) -> Iterator[Range]:
-    # Without brackets, a port reads as one more group.
+    # Without brackets, a port looks like one more group.
     for address in (match["value"], match["value"].rpartition(":")[0]):
         try:
             ipaddress.IPv6Address(address)

@@ -1,4 +1,4 @@
-"""Host names, by where programs print them and by their domains."""
+"""Host names, recognized by the text around them or by their domain."""
 
 import re
 from collections.abc import Iterator
@@ -18,7 +18,7 @@ _SETTING = (
 _POD_SUFFIX = r"-[bcdfghj-np-tv-xz24-9]{8,10}-[bcdfghj-np-tv-xz24-9]{5}\b"
 _MONTH = "(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)"
 _SYSLOG_TIME = rf"(?:{_MONTH} [ \d]\d |\d{{4}}-\d\d-\d\d[T ])\d\d:\d\d:\d\d[\d.:+Z-]*"
-# A maintainer needs to see which of these refused, and they say nothing about the user.
+# A maintainer needs to see which of these public hosts failed, and they identify nobody.
 _PUBLIC = (
     r"(?:[\w-]+\.)*(?:huggingface\.co|hf\.co|hf-mirror\.com|modelscope\.(?:cn|ai)|github\.com"
     r"|githubusercontent\.com|github\.io|ghcr\.io|docker\.(?:io|com)|quay\.io|nvcr\.io|vllm\.ai"
@@ -44,7 +44,7 @@ def _private(match: re.Match[str]) -> Iterator[Range]:
 
 
 def _unless_a_word(match: re.Match[str]) -> Iterator[Range]:
-    """Where prose or code could stand too, a host has a digit or a hyphen, or quotes."""
+    """To differ from a word of prose or code, a host needs a digit, a hyphen or quotes."""
     host = match["value"]
     is_quoted = match.string[match.start("value") - 1] in "'\""
     is_number = compiled(r"0x\w+|[\d.]+[A-Za-z]{0,3}|(?:cuda|gpu|rank|ipv|tp|pp|dp)-?\d").fullmatch

@@ -1,4 +1,4 @@
-"""Values that one line gave away, to be masked wherever else they appear."""
+"""Private values that were found in one line, to be masked wherever else they appear."""
 
 import json
 import re
@@ -17,10 +17,10 @@ _COMMON_WORDS = (
     " vllm weights work worker workspace "
 )
 _SHORTEST = 3
-# A secret of this length is no accident, even inside a longer word.
-_UNMISTAKABLE = 10
-# Each of these costs a search of the text. Later values are looked up by their longest word.
-_SEARCHED = 64
+# A secret of this length is masked even inside a longer word.
+_LONG_SECRET = 10
+# The first values get one search each. Later ones are looked up by their longest word.
+_MAX_SEARCHED = 64
 _WORD = r"[A-Za-z0-9]+"
 _IN_PACKAGE = r"(?:site|dist)-packages/[\w./-]*\Z"
 # Where a title, or pydantic, has cut a text short.
@@ -45,7 +45,7 @@ class KnownValues:
                 continue
             self._kinds[spelling] = kind
             self._originals[spelling] = value
-            if len(self._searched) < _SEARCHED:
+            if len(self._searched) < _MAX_SEARCHED:
                 self._searched.append(spelling)
             elif words := compiled(_WORD).findall(spelling):
                 self._by_word.setdefault(max(words, key=len), []).append(spelling)
@@ -74,7 +74,7 @@ class KnownValues:
 
     def _at(self, text: str, start: int, value: str) -> Iterator[Span]:
         kind, end = self._kinds[value], start + len(value)
-        if (kind == "secret" and len(value) >= _UNMISTAKABLE) or _stands_alone(text, start, end):
+        if (kind == "secret" and len(value) >= _LONG_SECRET) or _stands_alone(text, start, end):
             yield start, end, kind
 
     def _pieces_at(self, cut: re.Match[str]) -> Iterator[Span]:
@@ -95,7 +95,7 @@ def _spellings(kind: Kind, value: str) -> list[str]:
     if kind == "secret":
         escaped = quote(value, safe="", errors="replace")
         return [value, escaped, unquote(value), json.dumps(value)[1:-1]]
-    # A machine goes by its short name too, unless that could be any word.
+    # Mask a host's short name too, unless it could be an ordinary word.
     short = value.partition(".")[0]
     return [value, short] if kind == "host" and not short.isalpha() else [value]
 
@@ -113,7 +113,7 @@ def _stands_alone(text: str, start: int, end: int) -> bool:
         return False
     if not value.isalpha():
         return True
-    # A mere word may be part of a name in the code, and a very short one may be anything.
+    # A plain word may be part of a name in the code, and a very short one may be anything.
     if len(value) == _SHORTEST:
         return (before.endswith("/") and after in "/") or after == "@"
     is_in_name = "_" in (before[-1:], after) and "/" not in before.rpartition(" ")[2]

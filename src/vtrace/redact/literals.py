@@ -1,4 +1,4 @@
-"""Finds where a value ends in a line of Python reprs or JSON. A cut one ends with the line."""
+"""Finds where a value ends in a line of Python reprs or JSON. A cut value ends with its line."""
 
 from collections.abc import Iterator
 
@@ -6,7 +6,7 @@ from vtrace.redact.rule import Range, compiled
 
 # A quote gains backslashes when a repr is quoted inside another.
 OPENING_QUOTE = r"""\\{0,7}["']"""
-# Whatever is nested deeper counts as one string, to the end of the line.
+# Anything nested deeper counts as one string, to the end of the line.
 _DEEPEST = 32
 
 

@@ -10,18 +10,18 @@ from vtrace.redact.rule import compiled
 from vtrace.redact.secret_names import is_secret_name, is_stand_in
 
 M = TypeVar("M", bound=BaseModel)
-# A field of this name is never serialized. It holds the secrets that the parser came across.
+# A field of this name is never serialized. It holds the secrets that the parser found.
 SECRETS_FIELD = "secrets"
 # These fields of a model hold values of the setting that its `name` field names.
 _VALUE_FIELDS = ("old", "new", "value")
-# Away from its package's name, a version such as 10.3.9.90 would pass for an address.
+# Without its package's name, a version such as 10.3.9.90 looks like an IP address.
 _VERSION = "version"
 # vtrace's own names for things, which a weak key such as "memory" must not rewrite.
 _IDENTIFIERS = frozenset({"id", "fingerprint", "signature", "category", "phase", "kind"})
 
 
 def mask_model(model: M, redactor: Redactor) -> M:
-    """A copy with every string masked, and without the secrets that were kept for the purpose."""
+    """A copy with every string masked, and with its lists of secrets emptied."""
     texts: dict[str, None] = {}
     settings: list[str] = []
 
@@ -53,7 +53,7 @@ def _is_secret(name: str, text: str) -> bool:
 
 
 def _rewrite(value: Any, name: str, change: Callable[[str, str], str]) -> Any:
-    """Rebuild a value, passing each string through `change` with the name that it is held under."""
+    """Rebuild a value, passing each string through `change` with its field name or key."""
     if isinstance(value, str):
         return change(name, value)
     if isinstance(value, BaseModel):
@@ -76,13 +76,13 @@ def _rewrite_fields(model: BaseModel, change: Callable[[str, str], str]) -> dict
     for name, field in type(model).model_fields.items():
         if name in _IDENTIFIERS or get_origin(field.annotation) is Literal:
             continue
-        fields[name] = _rewrite(getattr(model, name), _held_under(model, name), change)
+        fields[name] = _rewrite(getattr(model, name), _setting_name(model, name), change)
         if name == SECRETS_FIELD:
             fields[name] = type(fields[name])()
     return fields
 
 
-def _held_under(model: BaseModel, field: str) -> str:
+def _setting_name(model: BaseModel, field: str) -> str:
     if field in _VALUE_FIELDS:
         is_version = getattr(model, "section", None) == "versions"
         return _VERSION if is_version else str(getattr(model, "name", ""))

@@ -1,4 +1,4 @@
-"""Who ran it: user names and e-mail addresses."""
+"""User names and e-mail addresses."""
 
 import re
 from collections.abc import Iterator
@@ -12,7 +12,7 @@ from vtrace.redact.secret_names import is_stand_in
 _NAME = r"(?P<value>[^\s!-/:-@\[-^`{-~…](?:[^\s!-,/:-?\[-^`{-~…]{0,62}[^\s!-/:-@\[-^`{-~…])?)"
 # Large sites group their homes: /home/users/a/alice.
 _GROUPS = r"(?:(?:\w?users|homes?|people|staff|students?|[a-z]|\d{1,5})/){0,3}"
-# These are shared with data sets, models and software as often as not.
+# These folders hold data sets, models and software as often as user folders.
 _MAYBE_HOMES = r"(?<![\w.-])/(?:scratch|work|media|run/media|nfs|lustre|gpfs|fsx|raid)\d?/"
 _NO_USER = (
     r"(?i).*(?:conda|env|cache|model|data|hugging|vllm|torch|cuda|llm|\.\w{1,4}$|[-_]?\d{3,}).*"
@@ -31,7 +31,7 @@ def _if_like_a_name(match: re.Match[str]) -> Iterator[Range]:
 
 
 def _unless_in_url(match: re.Match[str]) -> Iterator[Range]:
-    """There it is a password and a host, which other rules mask."""
+    """In a URL, a@b is a password and a host, which other rules mask."""
     start = match.start()
     if not compiled(r"://[^\s/]*\Z").search(match.string, max(start - 300, 0), start):
         yield match.span("value")

@@ -13,7 +13,7 @@ _TEXT_FIELDS = (
     r"|(?:reasoning_)?content|reasoning|(?:generated|output|delta|input)[_ ]text|text|completion"
     r"|query|documents|instructions"
 )
-# Fields of a request's sampling parameters that hold the client's own words.
+# Fields of a request's sampling parameters that contain the client's text.
 _PARAMETER_FIELDS = "stop|bad_words|json|regex|choice|grammar|structural_tag|extra_args"
 # Logged unquoted, by tool parsers and by --enable-log-outputs.
 _REST_OF_LINE = (
@@ -25,7 +25,7 @@ _STRUCTURE_KEYS = rf"(?:role|type){OPENING_QUOTE}?(?:=|: ?){OPENING_QUOTE}\Z"
 
 
 def _text_value(match: re.Match[str]) -> Iterator[Range]:
-    """A string, or the strings in a list or a dictionary, whose shape helps and is kept."""
+    """A string, or the strings in a list or a dictionary, whose structure is kept."""
     text, start, limit = match.string, match.end(), match.endpos
     if string := quoted(text, start, limit):
         yield string[0]

@@ -5,16 +5,16 @@ from collections.abc import Iterator, Sequence
 from typing import get_args
 
 from vtrace.redact.known import KnownValues
-from vtrace.redact.rule import PLACEHOLDER_PREFIX, Kind, Rule, Span, compiled, find_all
+from vtrace.redact.rule import PLACEHOLDER_PREFIX, Kind, Rule, Span, compiled, find_all, merged
 
-# Nobody needs to tell these apart, and a table of them would grow with the log.
+# These get no number: a table of them would grow with the log.
 _UNNUMBERED: frozenset[Kind] = frozenset({"prompt", "ids"})
 _PLACEHOLDER = rf"{PLACEHOLDER_PREFIX}_([A-Z]+)(?:_(\d{{1,9}}))?"
 
 
 class Redactor:
-    """Show it all the text with `learn` first, and it masks a value even before the line that
-    gives it away. One value always gets one placeholder."""
+    """Call `learn` on all the text first, so that a value is also masked above the line that
+    identifies it. The same value always gets the same placeholder."""
 
     def __init__(self, rules: Sequence[Rule]) -> None:
         self._rules = tuple(rules)
@@ -39,9 +39,9 @@ class Redactor:
         return self.mask_all([text])[0]
 
     def mask_all(self, texts: list[str]) -> list[str]:
-        """Mask many short texts for the price of one."""
+        """Mask many short texts in one pass."""
         text = "\n".join(texts)
-        spans = deque(_merged([*_unmasked(text, self._rules), *self._known.find(text)]))
+        spans = deque(merged([*_unmasked(text, self._rules), *self._known.find(text)]))
         masked = []
         position = 0
         for part in texts:
@@ -82,14 +82,3 @@ def count_placeholders(text: str) -> Counter[str]:
     numbered = {(label, number) for label, number in found if number}
     labels = [*(label for label, _ in numbered), *(label for label, number in found if not number)]
     return Counter(label.lower() for label in labels if label.lower() in get_args(Kind))
-
-
-def _merged(spans: list[Span]) -> list[Span]:
-    """Spans that overlap become one, of the kind that starts first."""
-    merged: list[Span] = []
-    for start, end, kind in sorted(spans, key=lambda span: (span[0], -span[1])):
-        if merged and start < merged[-1][1]:
-            merged[-1] = (merged[-1][0], max(end, merged[-1][1]), merged[-1][2])
-        else:
-            merged.append((start, end, kind))
-    return merged

@@ -1,4 +1,4 @@
-"""What every kind of masking has in common: a rule finds spans of text."""
+"""A masking rule, and the search for the spans of text that rules match."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator
@@ -9,16 +9,16 @@ Kind = Literal["secret", "prompt", "ids", "user", "host", "ip", "mac", "email", 
 Range = tuple[int, int]
 Span = tuple[int, int, Kind]
 
-# One word, so that it is at home in a path, a URL, JSON and a shell command alike.
+# One word, so that it needs no quoting in a path, a URL, JSON or a shell command.
 PLACEHOLDER_PREFIX = "REDACTED"
 WORD_START = r"(?<![\w.-])"
-_WORTH_A_SCANNER = 1 << 17
+_MIN_LENGTH_FOR_SCANNER = 1 << 17
 
 
 class Rule(NamedTuple):
-    """`pattern` is tried only on lines that hold a trigger, followed by `then`, in any case.
+    """`pattern` is tried only on lines that contain a trigger, followed by `then`, in any case.
 
-    It masks its group `value`, or else what `pick` makes of the match. A rule without triggers
+    It masks its group `value`, or else the ranges that `pick` returns. A rule without triggers
     sees the whole text. A value that `spreads` is masked wherever else it appears, too.
     """
 
@@ -32,7 +32,7 @@ class Rule(NamedTuple):
 
 
 def find_all(rules: tuple[Rule, ...], text: str) -> Iterator[Span]:
-    # Every character keeps its place, which `str.lower` does not promise.
+    # `str.lower` can change the length of the text, and so the offsets.
     lowered = text.encode("ascii", "replace").lower().decode()
     present = _present(_triggers_of(rules), lowered)
     for rule in rules:
@@ -40,6 +40,17 @@ def find_all(rules: tuple[Rule, ...], text: str) -> Iterator[Span]:
             for start, end in _found_by(rule, text, region):
                 if start < end:
                     yield start, end, rule.kind
+
+
+def merged(spans: Iterable[Span]) -> list[Span]:
+    """Spans that overlap become one, of the kind that starts first."""
+    result: list[Span] = []
+    for start, end, kind in sorted(spans, key=lambda span: (span[0], -span[1])):
+        if result and start < result[-1][1]:
+            result[-1] = (result[-1][0], max(end, result[-1][1]), result[-1][2])
+        else:
+            result.append((start, end, kind))
+    return result
 
 
 @cache
@@ -86,7 +97,7 @@ def _triggers_of(rules: tuple[Rule, ...]) -> tuple[str, ...]:
 
 
 def _present(triggers: tuple[str, ...], lowered: str) -> set[str]:
-    if len(lowered) < _WORTH_A_SCANNER:
+    if len(lowered) < _MIN_LENGTH_FOR_SCANNER:
         return {trigger for trigger in triggers if trigger in lowered}
     found: set[str] = set()
     if triggers:

@@ -1,12 +1,17 @@
-"""Keys and tokens that can be told by the name of the setting that holds them."""
+"""Keys and tokens that are recognized by the name of the setting that holds them."""
 
 import re
-from collections.abc import Iterator
-from functools import lru_cache
+from collections.abc import Callable, Iterator
+from functools import lru_cache, partial
 
 from vtrace.redact.literals import OPENING_QUOTE, bracketed, quoted, without_keys
 from vtrace.redact.rule import PLACEHOLDER_PREFIX, Range, Rule, compiled
 
+# A diagnosis looks for secrets only in lines that contain one of these.
+SECRET_LITERALS = (
+    *("api_key", "api-key", "hf_token", "hf-token", "_KEY", "_TOKEN", "SECRET", "PASSWORD"),
+    *("secret_", "_secret", "password", "Bearer "),
+)
 _TRIGGERS = ("key", "token", "secret", "pass", "pwd", "auth", "credential", "cookie")
 _LAST_WORD = (
     r"(?i:keys?(?:_?id)?|token|secrets?|pass(?:word|wd|phrase)?|pwd|auth(?:orization)?"
@@ -19,7 +24,7 @@ _SETTING = (
     r"|[ \t]{1,8}(?=\S))"
 )
 _NAME = r"(?:(?i:api|access|secret) )?[\w-]+\Z"
-# Whatever such a setting holds is a secret.
+# The value of such a setting is always a secret.
 _SURE_NAME = (
     r"(?:api|access|secret|private|account|license|encryption|master|signing|subscription|auth"
     r"|client|shared|app|admin)[_ -]?keys?(?:_?id)?$"
@@ -27,7 +32,9 @@ _SURE_NAME = (
     r"|private|secret|modelscope|sdk)[_ -]?token$"
     r"|(?:secrets?|password|passwd|passphrase|authorization|cookie|[_-]pwd)$"
 )
-# In a language model's log, most tokens and keys are no secret.
+# Too vague for a whole log, but in a launch command these are always secrets.
+_ARGUMENT_NAME = r"(?i)token|sig|signature|(?:.*[_-])?(?:auth|credentials?)"
+# In a language model's log, most tokens and keys are not secrets.
 _OTHER_MEANING = (
     r"(?:^|[_-])(?:eos|bos|pad|unk|sep|cls|mask|start|end|stop|per|next|last|first|call|image"
     r"|video|audio|special|think|cache|hash|sort|prompt|public|missing|unexpected)[_-]?(?:token|key)"
@@ -66,14 +73,19 @@ def looks_random(value: str) -> bool:
 
 @lru_cache(maxsize=1024)
 def is_secret_name(name: str) -> bool:
-    """Whether whatever a flag, variable or key of this name holds is a secret."""
+    """Whether a flag, variable or key of this name always holds a secret."""
     if compiled(_SURE_NAME).search(name.lower()):
         return True
     is_variable = compiled(r"[A-Z0-9_]+_(?:TOKEN|KEY|PASS)").fullmatch(name)
     return bool(is_variable) and not compiled(_OTHER_MEANING).search(name.lower())
 
 
-def _setting_values(match: re.Match[str]) -> Iterator[Range]:
+def is_secret_argument(name: str) -> bool:
+    """Like `is_secret_name`, for a name in a launch command."""
+    return is_secret_name(name) or compiled(_ARGUMENT_NAME).fullmatch(name) is not None
+
+
+def _setting_values(is_secret: Callable[[str], bool], match: re.Match[str]) -> Iterator[Range]:
     text, name_end = match.string, match.start("separator")
     found = compiled(_NAME).search(text, max(name_end - 64, match.pos), name_end)
     name, separator = found[0] if found else "", match["separator"]
@@ -81,7 +93,7 @@ def _setting_values(match: re.Match[str]) -> Iterator[Range]:
     is_pair = "," in separator and (is_flag or "value" in separator or name == "authorization")
     if not (is_flag or is_pair or "=" in separator or ":" in separator):
         return
-    is_sure = is_secret_name(name)
+    is_sure = is_secret(name)
     if not is_sure and compiled(_OTHER_MEANING).search(name.lower()):
         return
     limit = match.endpos if is_sure else min(match.endpos, match.end() + _LONGEST_GUESS)
@@ -124,7 +136,7 @@ def _bare_values(bare: re.Match[str], name: str, separator: str) -> Iterator[Ran
         return
     yield bare.start(), bare.start() + len(value)
     end = bare.end()
-    # vLLM's --api-key takes several.
+    # vLLM's --api-key takes several values.
     while name == "--api-key" and (more := compiled(r" +(\w[\w.+=-]{5,})(?!\S)").match(text, end)):
         if more[1].isalpha() and more[1].islower():
             break
@@ -137,8 +149,14 @@ def _variable_in_yaml(match: re.Match[str]) -> Iterator[Range]:
         yield match.span("value")
 
 
+def _setting_rule(is_secret: Callable[[str], bool]) -> Rule:
+    pick = partial(_setting_values, is_secret)
+    return Rule("secret", _TRIGGERS, _SETTING, pick, spreads=True, then="(?!s/)")
+
+
+ARGUMENT_RULE = _setting_rule(is_secret_argument)
 RULES = [
-    Rule("secret", _TRIGGERS, _SETTING, _setting_values, spreads=True, then="(?!s/)"),
+    _setting_rule(is_secret_name),
     Rule(
         "secret",
         ("- name: ",),

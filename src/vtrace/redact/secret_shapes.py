@@ -1,4 +1,4 @@
-"""Keys and tokens that can be told by their shape, or by their place in a URL or a header."""
+"""Keys and tokens that are recognized by their format, or by their place in a URL or a header."""
 
 import re
 import string
@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from vtrace.redact.rule import Range, Rule, compiled
 from vtrace.redact.secret_names import is_stand_in, looks_random
 
-# A token starts a word, or follows an escape such as \n or %3D, or what is left of a colour.
+# A token starts a word, or follows an escape such as \n or %3D, or the rest of a colour code.
 _START = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=%[0-9A-F]{2})|(?<=[\d;\[]\dm))"
 _WORD_CHARACTERS = string.ascii_letters + string.digits + "+_-"
 
@@ -55,7 +55,7 @@ def _unless_a_word(match: re.Match[str]) -> Iterator[Range]:
 
 
 def _url_credentials(match: re.Match[str]) -> Iterator[Range]:
-    """A password, or a token in the place of the user. The rules for people mask a mere user."""
+    """A password, or a token used as the user name. people.py masks ordinary user names."""
     user, colon, password = match["value"].partition(":")
     if looks_random(user):
         yield match.start("value"), match.start("value") + len(user)
@@ -65,7 +65,7 @@ def _url_credentials(match: re.Match[str]) -> Iterator[Range]:
 
 def _if_random(match: re.Match[str]) -> Iterator[Range]:
     """The whole word that holds the run, unless it is a C++ symbol or a compile cache's folder."""
-    if not _is_jumbled(match["value"]):
+    if not _is_random_run(match["value"]):
         return
     text = match.string
     before = text[max(match.start() - 400, 0) : match.start()].rpartition(" ")[2]
@@ -77,7 +77,7 @@ def _if_random(match: re.Match[str]) -> Iterator[Range]:
     yield start + (text[start - 1 : start] == "\\"), rest.end() if rest else match.end()
 
 
-def _is_jumbled(run: str) -> bool:
+def _is_random_run(run: str) -> bool:
     """Names in code change between capitals, small letters and digits far less often."""
     is_mixed = not (run.islower() or run.isupper() or run.isalpha() or run.isdigit())
     if not is_mixed or compiled(r"(?:[a-z]{5}.{0,64}?){3}").search(run, 0, 64):
@@ -86,7 +86,7 @@ def _is_jumbled(run: str) -> bool:
 
 
 def _key_material(match: re.Match[str]) -> Iterator[Range]:
-    """Line by line, so that each keeps its number and its prefix."""
+    """Mask line by line, so that each line keeps its number and its prefix."""
     line_of_key = compiled(
         r"(?:(?<=\\n)|(?<![\w+/=\\]))[A-Za-z0-9+/]{4,}+=*+(?=\\+[rn]|[\"']?\r?$|-----END)"
         r"|(?:(?<=\\n)|(?<![\w+/\\]))[A-Za-z0-9+/]{40,}+=*"

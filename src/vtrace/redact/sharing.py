@@ -1,4 +1,4 @@
-"""The redactor for whatever leaves the machine."""
+"""The redactor for output that is meant to be shared."""
 
 import contextlib
 import getpass

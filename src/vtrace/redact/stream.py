@@ -26,7 +26,7 @@ def mask_log(chunks: Iterable[bytes], redactor: Redactor) -> Iterator[bytes]:
 
 
 def _blocks(chunks: Iterable[bytes], notes: list[str]) -> Iterator[str]:
-    """Whole lines, cut only where nothing that is to be masked can span the cut."""
+    """Blocks of whole lines. No value to be masked spans two blocks."""
     held = ""
     for lines in _whole_lines(chunks, notes):
         held += lines
@@ -52,7 +52,8 @@ def _whole_lines(chunks: Iterable[bytes], notes: list[str]) -> Iterator[str]:
         text = decoder.decode(chunk).replace("\0", "")
         if len(unfinished) > MAX_LINE_CHARACTERS:
             note = f"a line is over {MAX_LINE_CHARACTERS >> 20} MiB; its end was left out"
-            notes += [note] * (note not in notes)
+            if note not in notes:
+                notes.append(note)
             text = text[text.find("\n") :] if "\n" in text else ""
         end = text.rfind("\n") + 1
         if end:

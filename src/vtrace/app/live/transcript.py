@@ -1,4 +1,4 @@
-"""The copy of a server's output. Nothing here raises, whatever the disk does."""
+"""The copy of a server's output. A disk error never raises an exception here."""
 
 import contextlib
 import os
@@ -53,7 +53,7 @@ class Transcript:
             self.path.parent.mkdir(parents=True, exist_ok=True)
             if self.path.is_file() and self.path.stat().st_size:
                 self.path.replace(self.path.with_name(f"{self.path.name}.1"))
-            # Old releases print their API key, so the copy is its owner's alone.
+            # Old releases print their API key, so only the owner may read the copy.
             flags = os.O_WRONLY | os.O_CREAT | os.O_TRUNC | os.O_NONBLOCK
             self._fd = os.open(self.path, flags, 0o600)
             self._size = self.lines = 0

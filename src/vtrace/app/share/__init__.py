@@ -1,1 +1,1 @@
-"""Makes reports and files that are safe to share."""
+"""Makes reports and files to share, with what is private masked."""

@@ -1,4 +1,4 @@
-"""Bundles logs with what this machine can tell about itself."""
+"""Bundles logs with facts about this machine."""
 
 import re
 import tarfile
@@ -62,7 +62,7 @@ def _hold_logs(
     found: list[tuple[PurePath, range]] = []
     for path in dict.fromkeys(paths):
         count = len(found)
-        problem = "it holds no files"
+        problem = "it contains no files"
         for source in open_sources(path):
             name = _name_of(source, path)
             try:
@@ -77,7 +77,7 @@ def _hold_logs(
     places: dict[str, range] = {}
     for name, place in found:
         masked = redactor.mask(name.as_posix())
-        places[next(n for n in _spellings(masked) if n not in places)] = place
+        places[next(n for n in _member_names(masked) if n not in places)] = place
     return places
 
 
@@ -93,20 +93,20 @@ def _name_of(source: Source, path: str) -> PurePath:
     return PurePath(_COMPRESSED.sub("", "/".join(parts)) or "log")
 
 
-def _spellings(name: str) -> Iterator[str]:
-    # A number after the name would read as a rotation of one log.
+def _member_names(name: str) -> Iterator[str]:
+    # A number after the name would look like a rotated log.
     yield f"logs/{name}"
     for number in range(2, 1 << 30):
         yield f"logs/{number}/{name}"
 
 
 def _without_controls(text: str) -> str:
-    """So that no tool's output is taken for binary data."""
+    """Control characters would make a tool's output look like binary data."""
     return re.sub(r"[\x00-\x08\x0e-\x1a\x1c-\x1f]", "", text)
 
 
 def _add(archive: tarfile.TarFile, name: str, blocks: Iterable[bytes]) -> None:
-    # An entry states its size first. Made afresh, it names no owner.
+    # A tar entry needs its size first. A new TarInfo has no owner's name.
     with TemporaryFile() as content:
         content.writelines(blocks)
         entry = tarfile.TarInfo(name)

@@ -1,4 +1,4 @@
-"""Writes a file that is whole or not there, and never over one of the inputs."""
+"""Writes an output file atomically, and never over one of the inputs."""
 
 import os
 from collections.abc import Iterable, Iterator
@@ -19,14 +19,14 @@ def output_file(path: Path, inputs: Iterable[str] = ()) -> Iterator[BinaryIO]:
             with path.open("wb") as device:
                 yield device
         else:
-            yield from _through_a_draft(path.resolve())
+            yield from _write_and_rename(path.resolve())
     except BrokenPipeError:
         raise
     except OSError as error:
         raise VtraceError(f"cannot write {path}: {reason_of(error)}") from None
 
 
-def _through_a_draft(path: Path) -> Iterator[BinaryIO]:
+def _write_and_rename(path: Path) -> Iterator[BinaryIO]:
     draft = path.with_name(f".vtrace-{os.getpid()}.part")
     try:
         with draft.open("wb") as file:

@@ -87,7 +87,7 @@ def diagnosis_for(
 
 
 def _with_attempts(diagnosis: Diagnosis) -> Diagnosis:
-    """Where the store has not said what was tried, the log's own runs may."""
+    """Without a stored history, take the changes that were tried from the log's own runs."""
     if not diagnosis.incidents or diagnosis.incidents[0].history:
         return diagnosis
     incident, *others = diagnosis.incidents
@@ -103,7 +103,7 @@ def _with_attempts(diagnosis: Diagnosis) -> Diagnosis:
 
 
 def _masked_in(body: str, diagnosis: Diagnosis) -> dict[str, int]:
-    """Counted in the report itself, which leaves much out, and which the store may have masked."""
+    """Count in the report itself: it leaves much out, and the store may have masked values."""
     counts = count_placeholders(body)
     run = Subject(diagnosis).run
     # In the command, a shell variable stands for a key.

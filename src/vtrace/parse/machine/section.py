@@ -1,10 +1,8 @@
-import re
 from typing import ClassVar
 
 from vtrace.model.parsed import Dump
 from vtrace.model.records import Line
-
-_MAX_SECRETS = 200
+from vtrace.redact import add_secrets
 
 
 class Section:
@@ -34,10 +32,7 @@ class Section:
 
     def note_secrets(self, text: str) -> None:
         """A container's description lists its variables and arguments, which a log may repeat."""
-        if re.search(r"KEY|TOKEN|SECRET|PASSWORD|-key|-token", text):
-            from vtrace.redact import secret_values
-
-            self.dump.secrets[:] = [*self.dump.secrets, *secret_values(text)][:_MAX_SECRETS]
+        add_secrets(self.dump.secrets, text)
 
     def set_host(self, fact: str, value: int | None, line: Line) -> None:
         if value is not None:
