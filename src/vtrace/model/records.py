@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from vtrace.model.evidence import Citation
+from vtrace.model.findings import Finding as Finding
 from vtrace.model.phase import Phase
 from vtrace.model.run import Run
 
@@ -95,16 +96,6 @@ class Event:
             process=self.first.process,
             time=self.first.time,
         )
-
-
-@dataclass(slots=True)
-class Finding:
-    """A fact worked out from figures, which a signature claims by name and explains."""
-
-    name: str
-    cause: Citation
-    values: dict[str, str] = field(default_factory=dict)
-    evidence: list[Citation] = field(default_factory=list)
 
 
 @dataclass(slots=True)

@@ -1,0 +1,36 @@
+"""How faults of each category behave. The values are in categories.toml."""
+
+import tomllib
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class Traits:
+    # Looking for an optional module, or retrying a download, logs the same error as a failure.
+    is_probed: bool = False
+    # The error comes from a rank that waited for another, perhaps for minutes.
+    waits_for_peers: bool = False
+    # How long before another rank's error this one must come to be blamed.
+    cause_delay_seconds: int = 0
+    symptom_delay_seconds: int = 30
+    # The victim may be any process on the host, so its pid matters.
+    kills_any_process: bool = False
+    depends_on_gpu_model: bool = False
+    # A few among many answered requests are only a warning.
+    is_harmless_when_rare: bool = False
+    shows_in_traffic: bool = False
+    # Which memory ran short.
+    memory: Literal["gpu", "host"] | None = None
+
+
+@cache
+def _table() -> dict[str, Traits]:
+    text = Path(__file__).with_suffix(".toml").read_text(encoding="utf-8")
+    return {name: Traits(**traits) for name, traits in tomllib.loads(text).items()}
+
+
+def traits_of(category: str | None) -> Traits:
+    return _table().get(category or "") or Traits()
