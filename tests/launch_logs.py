@@ -3,13 +3,12 @@
 import tomllib
 
 from vtrace.advise.fixes import fixes_for
-from vtrace.advise.formulas.facts import Facts
+from vtrace.advise.formulas.inputs import Inputs
 from vtrace.app.diagnose.case import diagnose_text
 from vtrace.launch.command import apply_command, parse_command
-from vtrace.library.conditions import Scene
 from vtrace.library.library import builtin_library
 from vtrace.library.schema import Signature
-from vtrace.model.records import RunLog
+from vtrace.model.deployment import Deployment
 from vtrace.model.run import Run
 
 _SIGNATURE = """
@@ -52,9 +51,7 @@ def run_with(command, version="0.30.0", env=None, **settings):
 def fix_for(run, changes):
     """The fix that these lines of TOML give for the run, or None if it is withheld."""
     signature = Signature.model_validate(tomllib.loads(_SIGNATURE + changes))
-    log = RunLog(run)
-    scene = Scene(log, None, 1, "trial")
-    fixes = fixes_for(signature, Facts(log, None, {}), scene, builtin_library().patterns)
+    fixes = fixes_for(signature, Inputs(Deployment(run), {}), None, builtin_library().patterns)
     return fixes[0] if fixes else None
 
 

@@ -93,7 +93,7 @@ def test_the_old_value_may_be_a_default():
 def test_a_launch_that_is_partly_known_gets_the_changes_alone():
     fix = fix_for(run_with(None, max_num_seqs="64"), setting("--max-num-seqs", 32, "lower"))
     assert (fix.command, fix.changes[0].old) == (None, "64")
-    assert "changes alone" in fix.note
+    assert "only the changes" in fix.note
 
 
 def test_a_change_without_a_value_gives_no_command():

@@ -1,12 +1,13 @@
 import pytest
 
 from memory_logs import figures, info, serving_oom, start, too_small
-from vtrace.advise.formulas.facts import CannotHelpError, Facts
 from vtrace.advise.formulas.host_memory import offload_pool_that_fits
+from vtrace.advise.formulas.inputs import CannotHelpError, Inputs
 from vtrace.advise.ledger import ledgers_for
 from vtrace.app.diagnose.reading import SourceReader
 from vtrace.library.library import builtin_library
 from vtrace.library.loading import builtin_folder, load_signature
+from vtrace.model.deployment import Deployment
 from vtrace.model.ledger import PART_LABELS, Ledger
 from vtrace.model.machine import Gpu, Host
 from vtrace.render.ledger import ledger_lines
@@ -15,16 +16,16 @@ ENGRAM = info("Engram table offloaded to pinned host memory: 9 rows x 8, 94.50 G
 SHORT = too_small(32768, 9, 4, 14000)
 
 
-def facts_of(*parts, **machine):
+def inputs_of(*parts, **machine):
     reader = SourceReader("-", builtin_library())
     reader.feed(("\n".join(parts) + "\n").encode())
     (log,) = reader.finish().logs
-    return Facts(log, log.run.phase, {}, **machine)
+    return Inputs(Deployment(log.run, **machine), {}, log.run.phase, log)
 
 
 def ledgers(signature, *parts, **machine):
     (path,) = builtin_folder().rglob(f"{signature}.toml")
-    return ledgers_for(load_signature(path), facts_of(*parts, **machine))
+    return ledgers_for(load_signature(path), inputs_of(*parts, **machine))
 
 
 def connector(**extra):
@@ -83,7 +84,7 @@ def test_a_dump_gives_the_size_and_so_the_activations():
 def test_shared_memory_makes_the_host_a_suspect(line, gpus):
     (ledger,) = ledgers("serving-oom", start(), line, serving_oom(), gpus=gpus)
 
-    assert "suspect" in ledger.explanation
+    assert "may be the cause" in ledger.explanation
 
 
 @pytest.mark.parametrize(("limit_gib", "verdict"), [(128, "shortage"), (512, None)])
@@ -107,9 +108,9 @@ def test_a_death_with_nothing_known_has_no_ledger():
     ],
 )
 def test_an_offload_pool_is_fitted_in_its_own_unit(launch, name, value):
-    facts = facts_of(launch, figures(20, 8, 32768, 8192), host=Host(memory_limit_mib=32 * 1024))
+    inputs = inputs_of(launch, figures(20, 8, 32768, 8192), host=Host(memory_limit_mib=32 * 1024))
 
-    computed = offload_pool_that_fits(facts)
+    computed = offload_pool_that_fits(inputs)
 
     assert computed.target.endswith(name)
     assert computed.value == value
@@ -118,7 +119,7 @@ def test_an_offload_pool_is_fitted_in_its_own_unit(launch, name, value):
 def test_a_pool_that_fits_is_left_alone():
     with pytest.raises(CannotHelpError):
         offload_pool_that_fits(
-            facts_of(start(kv_offloading_size=4), host=Host(memory_total_mib=2**16))
+            inputs_of(start(kv_offloading_size=4), host=Host(memory_total_mib=2**16))
         )
 
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from vtrace.advise.formulas.facts import Computed
+from vtrace.advise.formulas.inputs import Computed
 from vtrace.model.fix import Action
 
 
@@ -12,7 +12,7 @@ class Edit:
     action: Action
     new: str | None = None
     working: str | None = None
-    # Given only when the log shows it better than the run's settings do.
+    # Given only when the log has a more exact value than the run's settings.
     old: str | None = None
     # The failure itself shows that the run has this setting, or that it was passed in Python.
     is_certain: bool = False

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from vtrace.advise.edits import Edit
-from vtrace.advise.formulas.facts import CannotHelpError
+from vtrace.advise.formulas.inputs import CannotHelpError
 from vtrace.launch.arguments import field_of, plain_size
 from vtrace.launch.command import RELEVANT_VARIABLE
 from vtrace.launch.settings import UTILIZATION, in_effect, knows_every_flag, release_of_run
@@ -24,7 +24,7 @@ def fit(edit: Edit, run: Run) -> Edit | None:
 
     Raises CannotHelpError if the release would refuse the value.
     """
-    named = _in_the_runs_words(edit, run)
+    named = _with_the_releases_name(edit, run)
     if named is None:
         return None
     named = replace(named, old=named.old or in_effect(run, named.name))
@@ -42,7 +42,7 @@ def given(run: Run, name: str) -> str | None:
     return field_of(text, path) if path else text
 
 
-def _in_the_runs_words(edit: Edit, run: Run) -> Edit | None:
+def _with_the_releases_name(edit: Edit, run: Run) -> Edit | None:
     release = release_of_run(run)
     if edit.is_certain or (edit.action == "remove" and given(run, edit.name)):
         return edit

@@ -1,99 +1,108 @@
-"""A signature's fix rules, worked out for one run."""
+"""A signature's fix rules, applied to one deployment."""
 
 from dataclasses import replace
 
 from vtrace.advise.edits import Edit, Edits
 from vtrace.advise.fitting import fit, given
 from vtrace.advise.formulas import formulas
-from vtrace.advise.formulas.facts import CannotHelpError, Computed, Facts
+from vtrace.advise.formulas.inputs import CannotHelpError, Computed, Inputs
 from vtrace.advise.guards import guarded
 from vtrace.advise.merging import merge_json
 from vtrace.launch.editing import corrected
 from vtrace.launch.secrets import Secrets
 from vtrace.launch.settings import in_effect, release_of_run
 from vtrace.launch.writing import keyword_for, quote
-from vtrace.library.conditions import Scene, allows
+from vtrace.library.conditions import Scene, allows, allows_run
 from vtrace.library.patterns import Patterns
 from vtrace.library.schema import ChangeRule, FixRule, Signature
 from vtrace.library.templates import fill
 from vtrace.model.fix import Action, Change, Fix
 from vtrace.model.run import Run
 
-_PARTLY_KNOWN = "The log does not give the whole launch, so these are the changes alone."
+_PARTLY_KNOWN = "The log does not show the whole command, so only the changes are listed."
 _IN_CONFIG_FILE = "Make this change in the --config file."
 _RUNS_FOREIGN_CODE = "This runs Python code from the model's repository. Read it first."
 _LAST_EVENTS = 4
 
 
-def derive_values(signature: Signature, facts: Facts) -> None:
-    """Add the signature's derived values to `facts.values`."""
+def derive_values(signature: Signature, inputs: Inputs) -> None:
+    """Add the signature's derived values to `inputs.values`."""
     for rule in signature.derive:
         try:
-            computed = formulas()[rule.compute](facts, **rule.arguments)
+            computed = formulas()[rule.compute](inputs, **rule.arguments)
         except CannotHelpError:
             continue
         if computed:
-            facts.values[rule.name] = computed.value
+            inputs.values[rule.name] = computed.value
             if computed.working:
-                facts.values[f"{rule.name}_working"] = computed.working
+                inputs.values[f"{rule.name}_working"] = computed.working
 
 
-def fixes_for(signature: Signature, facts: Facts, scene: Scene, patterns: Patterns) -> list[Fix]:
+def fixes_for(
+    signature: Signature, inputs: Inputs, scene: Scene | None, patterns: Patterns
+) -> list[Fix]:
+    """`scene` is where the log shows the fault, and None for a launch that has not started."""
     fixes: list[Fix] = []
     for rule in signature.fix:
-        fix = _work_out(rule, facts, scene) if _applies(rule, facts, scene, patterns) else None
+        fix = _work_out(rule, inputs, scene) if _applies(rule, inputs, scene, patterns) else None
         if fix and not any(fix.changes and fix.changes == other.changes for other in fixes):
             fixes.append(fix)
     return fixes
 
 
-def _applies(rule: FixRule, facts: Facts, scene: Scene, patterns: Patterns) -> bool:
+def _applies(rule: FixRule, inputs: Inputs, scene: Scene | None, patterns: Patterns) -> bool:
     def is_captured(name: str, pattern: str) -> bool:
-        return name in facts.values and patterns.search(pattern, facts.values[name]) is not None
+        return name in inputs.values and patterns.search(pattern, inputs.values[name]) is not None
 
     return (
-        allows(rule.when, scene, patterns)
+        (
+            allows(rule.when, scene, patterns)
+            if scene
+            else allows_run(rule.when, inputs.run, patterns)
+        )
         and all(is_captured(*item) for item in rule.when.captured.items())
         and not any(is_captured(*item) for item in rule.when.not_captured.items())
     )
 
 
-def _work_out(rule: FixRule, facts: Facts, scene: Scene) -> Fix | None:
-    run, summary = facts.run, fill(rule.summary, facts.values)
+def _work_out(rule: FixRule, inputs: Inputs, scene: Scene | None) -> Fix | None:
+    run, summary = inputs.run, fill(rule.summary, inputs.values)
     if summary is None:
         return None
     try:
-        wanted = [edit for action, change in rule.changes for edit in _edits(action, change, facts)]
+        wanted = [
+            edit for action, change in rule.changes for edit in _edits(action, change, inputs)
+        ]
         fitted = [kept for edit in wanted if (kept := fit(edit, run))]
         edits = merge_json(guarded(fitted, run), run.launch)
     except CannotHelpError:
         return None
     if rule.changes and not edits:
         return None
-    secrets, is_python = Secrets(run.launch.placeholders), _is_python(scene)
+    secrets, is_python = Secrets(run.launch.placeholders), _is_python(run, scene)
     fix = Fix(
         summary=summary,
         changes=[_change(edit, run, secrets, is_python) for edit in edits],
-        cost=fill(rule.cost, facts.values),
-        warning=(rule.warning and fill(rule.warning, facts.values)) or _standing_warning(edits),
+        cost=fill(rule.cost, inputs.values),
+        warning=(rule.warning and fill(rule.warning, inputs.values)) or _standing_warning(edits),
         proof=rule.proof,
     )
     if rule.command:
-        fix.command = fill(rule.command, facts.values, quote)
+        fix.command = fill(rule.command, inputs.values, quote)
     elif edits:
         _add_launch(fix, run, secrets)
     return fix
 
 
-def _edits(action: Action, rule: ChangeRule, facts: Facts) -> tuple[Edit, ...]:
+def _edits(action: Action, rule: ChangeRule, inputs: Inputs) -> tuple[Edit, ...]:
     name = rule.flag or rule.env
     computed = None
     if rule.compute:
-        facts = replace(facts, target=name, old=name and in_effect(facts.run, name))
-        computed = formulas()[rule.compute](facts, **rule.arguments)
+        inputs = replace(inputs, target=name, old=name and in_effect(inputs.run, name))
+        computed = formulas()[rule.compute](inputs, **rule.arguments)
     if isinstance(computed, Edits):
         return computed.edits
-    if computed is None and rule.value and (value := fill(rule.value, facts.values)):
+    if computed is None and rule.value and (value := fill(rule.value, inputs.values)):
         computed = Computed(value)
     name = (computed and computed.target) or name
     if name is None:
@@ -102,10 +111,10 @@ def _edits(action: Action, rule: ChangeRule, facts: Facts) -> tuple[Edit, ...]:
     return (Edit(name, action, new, computed.working if computed else None),)
 
 
-def _is_python(scene: Scene) -> bool:
+def _is_python(run: Run, scene: Scene | None) -> bool:
     """Whether the run came from `LLM(...)`, which takes keywords where the server takes flags."""
-    if style := scene.log.run.launch.style:
-        return style == "python"
+    if run.launch.style or scene is None:
+        return run.launch.style == "python"
     events = scene.log.events[-_LAST_EVENTS:]
     frames = (text for event in events for text in event.frame_texts())
     return any("vllm/entrypoints/llm.py" in text for text in (scene.frames, *frames))

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 from vtrace.advise.edits import Edit
 from vtrace.advise.fitting import given, number
-from vtrace.advise.formulas.facts import CannotHelpError
+from vtrace.advise.formulas.inputs import CannotHelpError
 from vtrace.launch.settings import in_effect
 from vtrace.model.run import Run
 

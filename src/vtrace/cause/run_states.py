@@ -3,15 +3,15 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from vtrace.advise.formulas import host_memory
-from vtrace.advise.formulas.facts import Facts
 from vtrace.cause.start import Start
 from vtrace.detect.gpu_states import state
 from vtrace.detect.machine import Machine
+from vtrace.model.deployment import Deployment
 from vtrace.model.diagnosis import Diagnosis
 from vtrace.model.memory import size_text
 from vtrace.model.parsed import Sighting
 from vtrace.model.records import Finding, RunLog
+from vtrace.sizing import host_memory
 
 _PATHS = {
     "SYS": "PCIe and the link between CPU sockets",
@@ -32,7 +32,7 @@ _POOL_LINES = {
 def pcie_path(start: Start, machine: Machine) -> Iterator[Sighting]:
     """The longest path without NVLink between two of the run's GPUs."""
     run = start.log.run
-    ranks = int(host_memory.ranks(Facts(start.log, run.phase, {})))
+    ranks = int(host_memory.ranks(run))
     if ranks == 1 and "--tensor-parallel-size" in run.settings:
         return
     visible = run.launch.env.get("CUDA_VISIBLE_DEVICES", "").split(",")
@@ -54,24 +54,24 @@ def pcie_path(start: Start, machine: Machine) -> Iterator[Sighting]:
 
 def host_pools(start: Start, machine: Machine, case: Diagnosis) -> Iterator[Sighting]:
     log = start.log
-    facts = Facts(log, log.run.phase, {}, case.gpus, case.host)
-    pools = host_memory.host_pools(facts)
+    deployment = Deployment(log.run, case.gpus, case.host)
+    pools = host_memory.host_pools(log.run)
     if not pools:
         return
     largest = max(pools, key=lambda pool: pools[pool])
     values = {"size": size_text(pools[largest])}
     died_loading = (
-        log.run.outcome == "failed-to-start" and host_memory.host_limit_gib(facts) is None
+        log.run.outcome == "failed-to-start" and host_memory.host_limit_gib(deployment) is None
     )
-    if over := host_memory.pools_over_limit(facts):
-        values["over"] = over.value
+    if over := host_memory.over_limit(deployment):
+        values["over"] = over
     if over or (died_loading and largest == "engram_tables"):
         name = "engram-tables-too-large" if largest == "engram_tables" else "offload-too-large"
         limit = machine.facts.get("memory_limit") or machine.facts.get("host_memory")
         for finding in _at_pool(log, largest, name, values):
             finding.evidence += [limit.citation] if limit else []
             yield Sighting(finding, is_state=True)
-    on_gpus = (log.run.memory.kv_cache_gib or 0) * host_memory.ranks(facts)
+    on_gpus = (log.run.memory.kv_cache_gib or 0) * host_memory.ranks(log.run)
     if pools.get("offload_pool", on_gpus) < on_gpus:
         values = {"size": size_text(pools["offload_pool"]), "on_gpus": size_text(on_gpus)}
         findings = _at_pool(log, "offload_pool", "offload-pool-too-small", values)

@@ -1,10 +1,10 @@
 """What a run's memory figures show before, or without, an error."""
 
-from vtrace.advise.formulas import budget
-from vtrace.advise.formulas.facts import Facts
+from vtrace.model.deployment import Deployment
 from vtrace.model.memory import size_text
 from vtrace.model.records import Finding, RunLog
 from vtrace.parse.allocations import has_error
+from vtrace.sizing import budget
 
 _HIGH_UTILIZATION = 0.97
 # Without the GPU's size, only this is high on every GPU.
@@ -28,12 +28,12 @@ def _no_cache_memory(log: RunLog) -> Finding | None:
 
 
 def _little_headroom(log: RunLog) -> Finding | None:
-    facts, cause = Facts(log, log.run.phase, {}), log.run.memory.sized_at
+    run, cause = log.run, log.run.memory.sized_at
     if cause is None or log.ready_line is None or has_error(log, "out of memory", "new_empty"):
         return None
-    if budget.is_measured(facts) or budget.sized_by(facts) != budget.UTILIZATION:
+    if budget.is_measured(run) or budget.sized_by(run) != budget.UTILIZATION:
         return None
-    share, size = budget.number(facts, budget.UTILIZATION) or 0, budget.gpu_size(facts)
+    share, size = budget.number(run, budget.UTILIZATION) or 0, budget.gpu_size(Deployment(run))
     values = {"utilization": f"{share:g}"}
     if size is None:
         is_tight = share >= _VERY_HIGH_UTILIZATION

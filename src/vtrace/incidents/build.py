@@ -1,12 +1,12 @@
 """A verdict, written out as an incident."""
 
-from vtrace.advise.formulas.facts import Facts
 from vtrace.cause.candidates import Reading
 from vtrace.cause.root_cause import Verdict, identity, times_seen
 from vtrace.incidents import unnamed
 from vtrace.incidents.explain import explain
 from vtrace.incidents.fingerprint import fingerprint_of
 from vtrace.library.library import Library
+from vtrace.model.deployment import Deployment
 from vtrace.model.diagnosis import Diagnosis
 from vtrace.model.evidence import Citation
 from vtrace.model.incident import Confidence, Incident
@@ -36,8 +36,7 @@ def write_incident(verdict: Verdict, log: RunLog, case: Diagnosis, library: Libr
         traceback=_traceback_of([*same, *verdict.consequences[:1]]),
     )
     if root.match:
-        facts = Facts(log, incident.phase, dict(root.match.values), case.gpus, case.host)
-        explain(incident, root.match, facts, library)
+        explain(incident, root.match, Deployment(log.run, case.gpus, case.host), log, library)
     else:
         _describe_unnamed(incident, root)
     return incident

@@ -1,22 +1,27 @@
 """Adds a signature's explanation and advice to an incident."""
 
 from vtrace.advise.fixes import derive_values, fixes_for
-from vtrace.advise.formulas.facts import Facts
+from vtrace.advise.formulas.inputs import Inputs
 from vtrace.advise.ledger import ledgers_for
 from vtrace.library.library import Library
 from vtrace.library.matching import Match
 from vtrace.library.templates import fill, fill_each
+from vtrace.model.deployment import Deployment
 from vtrace.model.incident import Incident, NextStep
+from vtrace.model.records import RunLog
 
 
-def explain(incident: Incident, match: Match, facts: Facts, library: Library) -> None:
-    signature, values = match.signature, facts.values
-    if facts.run.model:
-        values.setdefault("model", facts.run.model)
-    if busy := [gpu.utilization.mean_percent for gpu in facts.gpus if gpu.utilization]:
+def explain(
+    incident: Incident, match: Match, deployment: Deployment, log: RunLog, library: Library
+) -> None:
+    signature, values = match.signature, dict(match.values)
+    inputs = Inputs(deployment, values, incident.phase, log)
+    if inputs.run.model:
+        values.setdefault("model", inputs.run.model)
+    if busy := [gpu.utilization.mean_percent for gpu in inputs.deployment.gpus if gpu.utilization]:
         values["gpu_busy_percent"] = f"{sum(busy) / len(busy):.0f}"
-    derive_values(signature, facts)
-    incident.ledgers = ledgers_for(signature, facts)
+    derive_values(signature, inputs)
+    incident.ledgers = ledgers_for(signature, inputs)
     incident.signature, incident.category = signature.id, signature.category
     incident.title = signature.title
     incident.explanation = " ".join(fill_each(signature.explain, values))
@@ -24,7 +29,7 @@ def explain(incident: Incident, match: Match, facts: Facts, library: Library) ->
     by_place = {citation.place: citation for citation in (*match.evidence, *incident.evidence)}
     incident.evidence = list(by_place.values())
     incident.values = values
-    incident.fixes = fixes_for(signature, facts, match.scene, library.patterns)
+    incident.fixes = fixes_for(signature, inputs, match.scene, library.patterns)
     incident.avoid = fill_each(signature.avoid, values)
     incident.collect = [
         NextStep(what=what, command=step.command)

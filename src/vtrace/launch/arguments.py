@@ -135,7 +135,7 @@ def data_of(text: str) -> Any:
         data = json.loads(text, parse_constant=str)
     except (ValueError, RecursionError):
         return text
-    # A revision such as 12e45 is no number.
+    # A revision such as 12e45 is not a number.
     return text if isinstance(data, str) or (isinstance(data, float) and "e" in text) else data
 
 

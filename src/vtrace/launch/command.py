@@ -44,7 +44,9 @@ def parse_command(text: str) -> list[str]:
             exported += filter(_ASSIGNMENT.fullmatch, words[1:])
         elif words[0].startswith("--"):
             return [*exported, *SERVE, *words]
-    raise InputError("the command starts no vLLM server: give one such as `vllm serve MODEL ...`")
+    raise InputError(
+        "the command does not start a vLLM server: give one such as `vllm serve MODEL ...`"
+    )
 
 
 def apply_command(run: Run, argv: list[str], env: Mapping[str, str] | None = None) -> None:

@@ -15,7 +15,7 @@ _NOT_FLAGS = ("subparser", "dispatch_function", "func", "config", "command")
 _LAST_RELEASE_WITH_NAMESPACE = "0.8.5"
 # Logged as a dictionary, but with every default, as an object is.
 _WHOLE_CONFIGS = ("--compilation-config",)
-# What vLLM fills in by itself. A pasted engine id would give two servers one identity.
+# What vLLM fills in by itself. A pasted engine id would give two servers the same id.
 _FILLED_IN = {
     "--kv-transfer-config.engine_id",
     "--compilation-config.inductor_compile_config.enable_auto_functionalized_v2",

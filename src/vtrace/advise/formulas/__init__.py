@@ -5,7 +5,7 @@ import inspect
 import pkgutil
 from functools import cache
 
-from vtrace.advise.formulas.facts import Formula
+from vtrace.advise.formulas.inputs import Formula
 
 
 @cache

@@ -1,6 +1,6 @@
 """Values for faults of compilers and of GPU support."""
 
-from vtrace.advise.formulas.facts import Computed, Facts
+from vtrace.advise.formulas.inputs import Computed, Inputs
 from vtrace.upstream.table import number_of
 
 # The lowest compute capability that each format declares, and the release that lowered it to that.
@@ -14,20 +14,20 @@ _FORMAT_FLOORS = (
 )
 
 
-def dotted_capability(facts: Facts, *, of: str) -> Computed | None:
+def dotted_capability(inputs: Inputs, *, of: str) -> Computed | None:
     """A compute capability as NVIDIA writes it: 86 is 8.6."""
-    capability = facts.number(of)
+    capability = inputs.number(of)
     return None if capability is None else Computed(f"{capability / 10:.1f}")
 
 
-def formats_for_capability(facts: Facts, *, of: str) -> Computed | None:
+def formats_for_capability(inputs: Inputs, *, of: str) -> Computed | None:
     """The common checkpoint formats that the run's release accepts on this GPU."""
-    capability = facts.number(of)
+    capability = inputs.number(of)
     if capability is None:
         return None
     # Without a version, only what every release accepts.
-    release = number_of(facts.run.vllm_version) or (0, 0)
-    refused = facts.values.get("method", "").lower()
+    release = number_of(inputs.run.vllm_version) or (0, 0)
+    refused = inputs.values.get("method", "").lower()
     formats = dict.fromkeys(
         name
         for name, floor, since in _FORMAT_FLOORS
@@ -36,9 +36,9 @@ def formats_for_capability(facts: Facts, *, of: str) -> Computed | None:
     return Computed(" or ".join(filter(None, [", ".join(formats), "unquantized"])))
 
 
-def build_trigger(facts: Facts) -> Computed | None:
-    """What set a kernel build off, when it was not the start."""
-    return Computed("a request") if facts.phase == "serving" else None
+def build_trigger(inputs: Inputs) -> Computed | None:
+    """What triggered a kernel build, when it was not the start."""
+    return Computed("a request") if inputs.phase == "serving" else None
 
 
 FORMULAS = (dotted_capability, formats_for_capability, build_trigger)

@@ -2,14 +2,15 @@
 
 import math
 
-from vtrace.advise.formulas.facts import CannotHelpError, Computed, Facts
+from vtrace.advise.formulas.inputs import CannotHelpError, Computed, Inputs, needs
 
 _USABLE_PERCENT = 90
 
 
-def sequences_for_load(facts: Facts) -> Computed | None:
+@needs("running", "wanted", "kv_percent")
+def sequences_for_load(inputs: Inputs) -> Computed | None:
     """As many sequences as were wanted at once, if the cache holds that many."""
-    running, wanted, used = (facts.number(name) for name in ("running", "wanted", "kv_percent"))
+    running, wanted, used = (inputs.number(name) for name in ("running", "wanted", "kv_percent"))
     if not running or wanted is None or used is None:
         return None
     fitting = math.floor(running * _USABLE_PERCENT / used) if used else int(wanted)
@@ -20,22 +21,24 @@ def sequences_for_load(facts: Facts) -> Computed | None:
     return Computed(str(value), working)
 
 
-def cache_bytes_for_load(facts: Facts) -> Computed | None:
-    """A cache of fixed size, grown in step with the requests that had to wait."""
-    size, running = facts.number("--kv-cache-memory-bytes"), facts.number("running")
-    wanted = facts.number("wanted")
+@needs("running", "wanted")
+def cache_bytes_for_load(inputs: Inputs) -> Computed | None:
+    """A cache of fixed size, grown in proportion to the requests that had to wait."""
+    size, running = inputs.number("--kv-cache-memory-bytes"), inputs.number("running")
+    wanted = inputs.number("wanted")
     if size is None:
         raise CannotHelpError
     if not running or wanted is None:
         return None
     factor = max(2, math.ceil(wanted / running))
-    working = f"{running:.0f} of {wanted:.0f} requests fitted, so {factor} times the size"
+    working = f"{running:.0f} of {wanted:.0f} requests fitted, so {factor} × the size"
     return Computed(str(int(size) * factor), working)
 
 
-def sequences_that_fit(facts: Facts) -> Computed | None:
+@needs("running")
+def sequences_that_fit(inputs: Inputs) -> Computed | None:
     """As many sequences as were running when the cache was full."""
-    running = facts.number("running")
+    running = inputs.number("running")
     return Computed(f"{running:.0f}", f"{running:.0f} filled the cache") if running else None
 
 

@@ -1,6 +1,6 @@
 """The package to install for a module that Python cannot import."""
 
-from vtrace.advise.formulas.facts import Computed, Facts
+from vtrace.advise.formulas.inputs import Computed, Inputs
 
 # Most distributions are named after their module. These are not.
 _DISTRIBUTIONS = {
@@ -20,9 +20,9 @@ _DISTRIBUTIONS = {
 }
 
 
-def distribution_of(facts: Facts, *, module: str) -> Computed | None:
+def distribution_of(inputs: Inputs, *, module: str) -> Computed | None:
     """The distribution that provides a captured top-level module."""
-    name = facts.values.get(module)
+    name = inputs.values.get(module)
     if name is None:
         return None
     return Computed(_DISTRIBUTIONS.get(name, name.replace("_", "-")))

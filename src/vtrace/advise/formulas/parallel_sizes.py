@@ -3,31 +3,31 @@
 import math
 
 from vtrace.advise.edits import Edit, Edits, edits
-from vtrace.advise.formulas.facts import CannotHelpError, Facts
+from vtrace.advise.formulas.inputs import CannotHelpError, Inputs
 
 _TENSOR = "--tensor-parallel-size"
 _PIPELINE = "--pipeline-parallel-size"
 
 
-def _count(facts: Facts, name: str) -> int:
-    number = facts.number(name) or 0
+def _count(inputs: Inputs, name: str) -> int:
+    number = inputs.number(name) or 0
     return int(number) if 0 < number < 2**31 else 0
 
 
-def _tensor_size(facts: Facts) -> int:
-    return _count(facts, "size") or _count(facts, _TENSOR)
+def _tensor_size(inputs: Inputs) -> int:
+    return _count(inputs, "size") or _count(inputs, _TENSOR)
 
 
 def _power_of_two_within(limit: int) -> int:
     return 1 << (limit.bit_length() - 1)
 
 
-def size_dividing(facts: Facts, *, total: str) -> Edits | None:
+def size_dividing(inputs: Inputs, *, total: str) -> Edits | None:
     """The largest smaller power of two that divides the total.
 
     Another divisor, such as 5 for 40 heads, tends to fail on the KV heads or the vocabulary.
     """
-    whole, size = _count(facts, total), _tensor_size(facts)
+    whole, size = _count(inputs, total), _tensor_size(inputs)
     if not whole or size < 2:
         return None
     new = math.gcd(whole, _power_of_two_within(size - 1))
@@ -35,14 +35,14 @@ def size_dividing(facts: Facts, *, total: str) -> Edits | None:
     return edits(Edit(_TENSOR, "lower", str(new), working, str(size)))
 
 
-def sizes_with_pipeline(facts: Facts, *, total: str = "") -> Edits:
+def sizes_with_pipeline(inputs: Inputs, *, total: str = "") -> Edits:
     """The same number of GPUs, with pipeline stages for what tensor parallelism cannot split."""
-    size = _tensor_size(facts)
+    size = _tensor_size(inputs)
     if size < 2:
         raise CannotHelpError
-    whole = _count(facts, total) or _power_of_two_within(size - 1)
+    whole = _count(inputs, total) or _power_of_two_within(size - 1)
     tensor = math.gcd(whole, size, _power_of_two_within(size - 1))
-    stages = size // tensor * (_count(facts, _PIPELINE) or 1)
+    stages = size // tensor * (_count(inputs, _PIPELINE) or 1)
     return Edits(
         str(tensor),
         edits=(
@@ -52,9 +52,9 @@ def sizes_with_pipeline(facts: Facts, *, total: str = "") -> Edits:
     )
 
 
-def size_for_whole_blocks(facts: Facts) -> Edits | None:
+def size_for_whole_blocks(inputs: Inputs) -> Edits | None:
     """The largest smaller size at which each GPU's `shard` is a whole number of `block`s."""
-    size, shard, block = _tensor_size(facts), _count(facts, "shard"), _count(facts, "block")
+    size, shard, block = _tensor_size(inputs), _count(inputs, "shard"), _count(inputs, "block")
     if size == 1:
         raise CannotHelpError
     if not size:
@@ -65,17 +65,17 @@ def size_for_whole_blocks(facts: Facts) -> Edits | None:
     if width % block:
         raise CannotHelpError
     new = math.gcd(width // block, _power_of_two_within(size - 1))
-    working = f"{shard:,} × {size} is {width // block} blocks of {block}, which {new} divides"
+    working = f"{shard:,} × {size} = {width // block} × {block}, and {new} divides {width // block}"
     return edits(Edit(_TENSOR, "lower", str(new), working, str(size)))
 
 
-def sizes_within(facts: Facts, *, gpus: str, wanted: str) -> Edits | None:
+def sizes_within(inputs: Inputs, *, gpus: str, wanted: str) -> Edits | None:
     """Sizes whose product the visible GPUs can hold."""
-    available, world = _count(facts, gpus), _count(facts, wanted)
+    available, world = _count(inputs, gpus), _count(inputs, wanted)
     if not available:
         raise CannotHelpError
-    stages = _count(facts, _PIPELINE) or 1
-    size = _count(facts, _TENSOR) or max(1, world // stages)
+    stages = _count(inputs, _PIPELINE) or 1
+    size = _count(inputs, _TENSOR) or max(1, world // stages)
     tensor = min(size, _power_of_two_within(available))
     chosen = [Edit(_TENSOR, "lower", str(tensor), f"{available} visible", str(size))]
     if tensor * stages > available:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from pydantic import Field
 
-from vtrace.advise.formulas.facts import CannotHelpError, Computed, Facts
+from vtrace.advise.formulas.inputs import CannotHelpError, Computed, Inputs, needs
 from vtrace.launch.settings import release_of_run
 from vtrace.model.base import Model
 
@@ -30,34 +30,35 @@ def families() -> list[Family]:
     return [Family(**row) for row in table["family"]]
 
 
-def family_parser(facts: Facts) -> Computed | None:
+def family_parser(inputs: Inputs) -> Computed | None:
     """The family's parser for the flag being changed, among those that the release has."""
-    family = _family_of(facts)
+    family = _family_of(inputs)
     if family is None:
         return None
-    suited = family.reasoning if facts.target == _REASONING_FLAG else family.tool
-    offered = _offered(facts)
+    suited = family.reasoning if inputs.target == _REASONING_FLAG else family.tool
+    offered = _offered(inputs)
     usable = [name for name in suited if name in offered]
     if not usable:
         raise CannotHelpError
-    parser = facts.old if facts.old in usable else usable[0]
+    parser = inputs.old if inputs.old in usable else usable[0]
     return Computed(parser, f"the model's family is {family.title}")
 
 
-def intended_parser(facts: Facts) -> Computed | None:
+@needs("parser")
+def intended_parser(inputs: Inputs) -> Computed | None:
     """For a name that vLLM refused: its right spelling, or else the family's parser."""
-    given, offered = facts.values.get("parser", ""), _offered(facts)
+    given, offered = inputs.values.get("parser", ""), _offered(inputs)
     spelt = given.lower().replace("-", "_")
     for name in difflib.get_close_matches(spelt, offered, cutoff=_TYPO_LIKENESS):
         # glm47 is no misspelling of glm45: it is a parser of a later release.
         if re.findall(r"\d", name) == re.findall(r"\d", spelt):
             return Computed(name, "the nearest name that this release has")
-    return family_parser(facts)
+    return family_parser(inputs)
 
 
-def _family_of(facts: Facts) -> Family | None:
-    run = facts.run
-    model = run.settings.get("--tokenizer") or facts.values.get("model") or run.model or ""
+def _family_of(inputs: Inputs) -> Family | None:
+    run = inputs.run
+    model = run.settings.get("--tokenizer") or inputs.values.get("model") or run.model or ""
     # The folders above a checkpoint say less than its own name.
     for part in reversed(model.split("/")):
         for family in families():
@@ -68,12 +69,12 @@ def _family_of(facts: Facts) -> Family | None:
     return next(fitting, None)
 
 
-def _offered(facts: Facts) -> list[str]:
+def _offered(inputs: Inputs) -> list[str]:
     """The parsers that the message lists, or else those of the run's release."""
-    if choices := facts.values.get("choices"):
+    if choices := inputs.values.get("choices"):
         return re.findall(r"[\w-]+", choices)
-    release, refused = release_of_run(facts.run), facts.values.get("parser")
-    is_reasoning = facts.target == _REASONING_FLAG
+    release, refused = release_of_run(inputs.run), inputs.values.get("parser")
+    is_reasoning = inputs.target == _REASONING_FLAG
     names = release.names("reasoning_parsers" if is_reasoning else "tool_parsers")
     return [name for name in names if name != refused]
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from vtrace.advise.edits import Edit, Edits, edits
-from vtrace.advise.formulas.facts import CannotHelpError, Computed, Facts
+from vtrace.advise.formulas.inputs import CannotHelpError, Computed, Inputs
 from vtrace.launch.arguments import Argument, flag_for, group
 from vtrace.launch.settings import release_of_run
 from vtrace.upstream.renames import equivalents
@@ -23,96 +23,98 @@ _MAX_WORDS = 200
 _SWITCH_WORDS = ("true", "false")
 
 
-def mended_flags(facts: Facts, *, words: str) -> Edits | None:
+def mended_flags(inputs: Inputs, *, words: str) -> Edits | None:
     """Replace each unrecognized flag by its new name or right spelling, or else remove it."""
-    rejected = _rejected(facts, words)
+    rejected = _rejected(inputs, words)
     mended = [
         edit
         for argument in rejected
         if argument.spelling
-        for edit in _mend(facts, argument.flag, _value_of(facts, argument))
+        for edit in _mend(inputs, argument.flag, _value_of(inputs, argument))
     ]
     has_stray_words = any(not argument.spelling for argument in rejected)
-    return edits(*mended, *(_switches_with_values(facts) if has_stray_words else ()))
+    return edits(*mended, *(_switches_with_values(inputs) if has_stray_words else ()))
 
 
-def mended_keyword(facts: Facts, *, keyword: str) -> Edits | None:
-    flag = flag_for(facts.values[keyword])
-    mended = _mend(facts, flag, facts.run.launch.flags.get(flag))
+def mended_keyword(inputs: Inputs, *, keyword: str) -> Edits | None:
+    if keyword not in inputs.values:
+        return None
+    flag = flag_for(inputs.values[keyword])
+    mended = _mend(inputs, flag, inputs.run.launch.flags.get(flag))
     return edits(*(replace(edit, is_keyword=True) for edit in mended))
 
 
-def mended_variable(facts: Facts, *, variable: str) -> Edits | None:
-    name = facts.values[variable]
-    return edits(*_mend(facts, name, facts.run.launch.env.get(name)))
+def mended_variable(inputs: Inputs, *, variable: str) -> Edits | None:
+    name = inputs.values.get(variable)
+    return edits(*_mend(inputs, name, inputs.run.launch.env.get(name))) if name else None
 
 
-def release_with_flags(facts: Facts, *, words: str) -> Computed | None:
+def release_with_flags(inputs: Inputs, *, words: str) -> Computed | None:
     """The first release with those rejected flags that today's vLLM has."""
-    return _release_with(facts, [argument.flag for argument in _rejected(facts, words)])
+    return _release_with(inputs, [argument.flag for argument in _rejected(inputs, words)])
 
 
-def release_with_keyword(facts: Facts, *, keyword: str) -> Computed | None:
-    return _release_with(facts, [flag_for(facts.values[keyword])])
+def release_with_keyword(inputs: Inputs, *, keyword: str) -> Computed | None:
+    return _release_with(inputs, [flag_for(inputs.values.get(keyword, ""))])
 
 
-def removed_flags(facts: Facts, *, words: str) -> Computed | None:
+def removed_flags(inputs: Inputs, *, words: str) -> Computed | None:
     """The rejected flags that earlier releases had."""
-    flags = (argument.flag for argument in _rejected(facts, words))
+    flags = (argument.flag for argument in _rejected(inputs, words))
     removed = [flag for flag in flags if (span := lifetime(flag)) and span[1]]
     return Computed(", ".join(removed)) if removed else None
 
 
-def stray_words(facts: Facts, *, words: str) -> Computed | None:
+def stray_words(inputs: Inputs, *, words: str) -> Computed | None:
     """What the rejected arguments hold before their first flag."""
-    first = next(iter(_rejected(facts, words)), None)
+    first = next(iter(_rejected(inputs, words)), None)
     return Computed(" ".join(first.values)[:60]) if first and not first.spelling else None
 
 
-def _rejected(facts: Facts, words: str) -> list[Argument]:
+def _rejected(inputs: Inputs, words: str) -> list[Argument]:
     """Words before the first flag come first, as an argument without a spelling."""
     # With the model's place taken, any other loose word joins the flag before it.
-    typed = ["model", *facts.values.get(words, "").split()[:_MAX_WORDS]]
-    loose, *flags = group(typed, facts.run.vllm_version)
+    typed = ["model", *inputs.values.get(words, "").split()[:_MAX_WORDS]]
+    loose, *flags = group(typed, inputs.run.vllm_version)
     return [replace(loose, values=loose.values[1:]), *flags] if loose.values[1:] else flags
 
 
-def _value_of(facts: Facts, argument: Argument) -> str | None:
+def _value_of(inputs: Inputs, argument: Argument) -> str | None:
     """argparse joins the words by spaces, so the launch knows better where a value ends."""
     takes_a_value = lifetime(argument.flag) and not release_for(None).spec(argument.flag).get(
         "kind"
     )
     if takes_a_value and not argument.values:
-        return facts.run.launch.flags.get(argument.flag)
+        return inputs.run.launch.flags.get(argument.flag)
     is_json = bool(argument.values) and argument.values[0].startswith("{")
     text = " ".join(argument.values) if is_json else argument.text
-    return facts.run.launch.flags.get(argument.flag, text)
+    return inputs.run.launch.flags.get(argument.flag, text)
 
 
-def _release_with(facts: Facts, flags: list[str]) -> Computed | None:
+def _release_with(inputs: Inputs, flags: list[str]) -> Computed | None:
     spans = ((flag, span) for flag in flags if (span := lifetime(flag)))
     firsts = {flag: first for flag, (first, gone) in spans if not gone and not is_earliest(first)}
     if not firsts:
         return None
     flag = max(firsts, key=lambda name: number_of(firsts[name]))
     # A release that has the flag rejects it for another reason, such as another entry point.
-    if release_of_run(facts.run).has(flag):
+    if release_of_run(inputs.run).has(flag):
         raise CannotHelpError
     return Computed(minor_of(firsts[flag]), flag)
 
 
-def _mend(facts: Facts, name: str, value: str | None) -> Iterator[Edit]:
-    release = release_of_run(facts.run) if facts.run.vllm_version else latest_release()
+def _mend(inputs: Inputs, name: str, value: str | None) -> Iterator[Edit]:
+    release = release_of_run(inputs.run) if inputs.run.vllm_version else latest_release()
     span = lifetime(name.partition(".")[0])
     if span is None:
         meant = nearest(name, release.names("flags" if name.startswith("-") else "variables"))
         successor = (meant, value) if meant else None
-        reason: str | None = f"a slip for {meant}" if meant else "no known release has it"
+        reason: str | None = f"did you mean {meant}?" if meant else "no known release has it"
     elif span[1] is None or release.is_before(span[0]):
         is_new = not is_earliest(span[0])
-        successor, reason = None, f"it came with {minor_of(span[0])}" if is_new else None
+        successor, reason = None, f"it was added in {minor_of(span[0])}" if is_new else None
     else:
-        successor, reason = _successor(name, value, release), f"gone since {minor_of(span[1])}"
+        successor, reason = _successor(name, value, release), f"removed in {minor_of(span[1])}"
     yield Edit(name, "remove", working=reason, old=value, is_certain=True)
     if successor:
         yield Edit(successor[0], "set", successor[1])
@@ -122,9 +124,9 @@ def _successor(name: str, value: str | None, release: Release) -> tuple[str, str
     return next((s for s in equivalents(name, value) if release.has(s[0]) is not False), None)
 
 
-def _switches_with_values(facts: Facts) -> Iterator[Edit]:
-    release = release_of_run(facts.run)
-    for argument in group(facts.run.launch.arguments, facts.run.vllm_version):
+def _switches_with_values(inputs: Inputs) -> Iterator[Edit]:
+    release = release_of_run(inputs.run)
+    for argument in group(inputs.run.launch.arguments, inputs.run.vllm_version):
         is_switch = release.spec(argument.flag).get("kind") in ("switch", "toggle")
         if is_switch and argument.values and argument.text.lower() in _SWITCH_WORDS:
             old = " ".join(argument.words)

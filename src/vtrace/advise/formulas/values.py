@@ -4,7 +4,7 @@ import json
 import re
 
 from vtrace.advise.edits import Edit, Edits, edits
-from vtrace.advise.formulas.facts import CannotHelpError, Computed, Facts
+from vtrace.advise.formulas.inputs import CannotHelpError, Computed, Inputs, needs
 from vtrace.launch.arguments import canonical, data_of, flag_for, plain_size, text_of
 from vtrace.launch.reprs import value_of
 from vtrace.launch.settings import UTILIZATION, release_of_run
@@ -17,43 +17,45 @@ _BARE_WORD = re.compile(r'"(?:[^"\\]|\\.)*+"|([^\s{}\[\]:,"]+(?:://[^\s{}\[\],"]
 _HIGHEST_PORT = 65535
 
 
-def _setting(facts: Facts) -> str | None:
+def _setting(inputs: Inputs) -> str | None:
     """The rule's own flag, or the one that the message names as a flag, variable or field."""
-    name = facts.target or facts.values.get("setting")
+    name = inputs.target or inputs.values.get("setting")
     if name is None or name.isupper():
         return name
     if name.startswith("-"):
-        return canonical(name, release_of_run(facts.run))
+        return canonical(name, release_of_run(inputs.run))
     flag = "--kv-cache-dtype" if name == "cache_dtype" else flag_for(name)
     return flag if latest_release().has(flag) else None
 
 
-def _replacing(facts: Facts, new: str | None, working: str | None = None) -> Edits | None:
-    name = _setting(facts)
-    return edits(Edit(name, "set", new, working, facts.values.get("given"))) if name else None
+def _replacing(inputs: Inputs, new: str | None, working: str | None = None) -> Edits | None:
+    name = _setting(inputs)
+    return edits(Edit(name, "set", new, working, inputs.values.get("given"))) if name else None
 
 
-def nearest_choice(facts: Facts) -> Edits | None:
+@needs("given")
+def nearest_choice(inputs: Inputs) -> Edits | None:
     """For a number, the next choice up; else the choice that `given` resembles, or `auto`."""
-    name, given = _setting(facts), facts.values.get("given", "")
-    choices = re.findall(r"[\w.-]+", facts.values.get("choices", ""))
+    name, given = _setting(inputs), inputs.values.get("given", "")
+    choices = re.findall(r"[\w.-]+", inputs.values.get("choices", ""))
     if not choices and name and name.startswith("-"):
-        choices = release_of_run(facts.run).spec(name).get("choices", [])
+        choices = release_of_run(inputs.run).spec(name).get("choices", [])
     numbers = sorted(int(choice) for choice in choices if re.fullmatch(r"\d{1,18}", choice))
     if re.fullmatch(r"\d{1,18}", given) and numbers:
         above = next((number for number in numbers if number > int(given)), numbers[-1])
-        return _replacing(facts, str(above), f"the choice that is next to {given}")
+        return _replacing(inputs, str(above), f"the nearest choice to {given}")
     others = [choice for choice in choices if choice != given]
     if meant := nearest(given, others):
-        return _replacing(facts, meant)
+        return _replacing(inputs, meant)
     if "auto" in others:
-        return _replacing(facts, "auto", f"no choice resembles {given}, so vLLM picks")
-    return _replacing(facts, None)
+        return _replacing(inputs, "auto", f"no choice resembles {given}, so vLLM chooses")
+    return _replacing(inputs, None)
 
 
-def repaired_json(facts: Facts) -> Edits | None:
+@needs("given")
+def repaired_json(inputs: Inputs) -> Edits | None:
     """The JSON that a shell or launcher stripped of its quotes, or escaped once too often."""
-    text = facts.values.get("given", "").strip()
+    text = inputs.values.get("given", "").strip()
     unescaped = re.sub(r"\\+(.)", r"\1", text).replace('""', '"').strip("'\"")
     if unescaped.startswith("{{") and unescaped.endswith("}}"):
         unescaped = unescaped.replace("{{", "{").replace("}}", "}")
@@ -64,7 +66,7 @@ def repaired_json(facts: Facts) -> Edits | None:
     data = next((reading for reading in readings if isinstance(reading, dict | list)), None)
     # Valid JSON was refused for what it says, not for how it is written.
     is_mended = data is not None and data != data_of(text)
-    return _replacing(facts, text_of(data) if is_mended else None)
+    return _replacing(inputs, text_of(data) if is_mended else None)
 
 
 def _quote_bare_word(found: re.Match[str]) -> str:
@@ -75,69 +77,74 @@ def _quote_bare_word(found: re.Match[str]) -> str:
     return json.dumps(word) if isinstance(data_of(word), str) else word
 
 
-def repaired_number(facts: Facts) -> Edits | None:
+@needs("given")
+def repaired_number(inputs: Inputs) -> Edits | None:
     """`32k`, `32,768`, `90%` or `0,9` as the plain number; a share given in percent as a share."""
-    given = facts.values.get("given", "").strip("\"' \r")
-    is_share = _setting(facts) == UTILIZATION
+    given = inputs.values.get("given", "").strip("\"' \r")
+    is_share = _setting(inputs) == UTILIZATION
     text = given.replace(",", "." if is_share else "").removesuffix("%")
     text = plain_size(re.sub(r"(?<=[KMG])i?B$", "", text))
     if not re.fullmatch(r"\d{1,18}(?:\.\d{1,18})?", text):
-        return _replacing(facts, None)
+        return _replacing(inputs, None)
     number = float(text)
     if is_share and number > 1:
         is_percent = 10 <= number <= 100
-        return _replacing(facts, f"{number / 100:g}" if is_percent else None, "a share of 1")
+        return _replacing(
+            inputs,
+            f"{number / 100:g}" if is_percent else None,
+            "vLLM takes a fraction, not a percentage",
+        )
     if is_share or number.is_integer():
         new = f"{number:g}" if is_share else str(int(number))
-        return _replacing(facts, new if new != facts.values.get("given") else None)
-    return _replacing(facts, None)
+        return _replacing(inputs, new if new != inputs.values.get("given") else None)
+    return _replacing(inputs, None)
 
 
-def stated(facts: Facts, *, limit: str, was: str) -> Edits | None:
+def stated(inputs: Inputs, *, limit: str, was: str) -> Edits | None:
     """A limit that the message states, for a setting whose value it states too."""
-    new, old = facts.number(limit), facts.number(was)
-    if new is None or old is None or facts.target is None:
+    new, old = inputs.number(limit), inputs.number(was)
+    if new is None or old is None or inputs.target is None:
         return None
     way: Action = "lower" if new < old else "raise"
-    return edits(Edit(facts.target, way, f"{new:.0f}", old=f"{old:.0f}"))
+    return edits(Edit(inputs.target, way, f"{new:.0f}", old=f"{old:.0f}"))
 
 
-def holding(facts: Facts, *, least: str, was: str) -> Edits | None:
+def holding(inputs: Inputs, *, least: str, was: str) -> Edits | None:
     """The first multiple of 1,024 that is no less than a stated minimum."""
-    floor, old = facts.number(least), facts.values.get(was)
-    if floor is None or facts.target is None:
+    floor, old = inputs.number(least), inputs.values.get(was)
+    if floor is None or inputs.target is None:
         return None
     value = -(-int(floor) // 1024) * 1024
     working = f"{floor:,.0f} rounded up to a multiple of 1,024" if value != floor else None
-    return edits(Edit(facts.target, "raise", str(value), working, old))
+    return edits(Edit(inputs.target, "raise", str(value), working, old))
 
 
-def lora_rank(facts: Facts, *, rank: str, was: str) -> Edits | None:
+def lora_rank(inputs: Inputs, *, rank: str, was: str) -> Edits | None:
     """The smallest rank that vLLM allows and that holds the adapter."""
-    needed, flag = facts.number(rank), "--max-lora-rank"
+    needed, flag = inputs.number(rank), "--max-lora-rank"
     if needed is None:
         return None
-    allowed = release_of_run(facts.run).spec(flag).get("choices") or _USUAL_LORA_RANKS
+    allowed = release_of_run(inputs.run).spec(flag).get("choices") or _USUAL_LORA_RANKS
     fitting = [int(choice) for choice in allowed if int(choice) >= needed]
     if not fitting:
         raise CannotHelpError
     working = f"the smallest allowed rank that holds {needed:.0f}"
-    return edits(Edit(flag, "raise", str(min(fitting)), working, facts.values.get(was)))
+    return edits(Edit(flag, "raise", str(min(fitting)), working, inputs.values.get(was)))
 
 
-def port_in_use(facts: Facts) -> Computed | None:
-    port = facts.values.get("port") or facts.old or facts.run.settings.get("--port")
-    port = port or ("8000" if facts.run.launch.complete else "")
+def port_in_use(inputs: Inputs) -> Computed | None:
+    port = inputs.values.get("port") or inputs.old or inputs.run.settings.get("--port")
+    port = port or ("8000" if inputs.run.launch.complete else "")
     return Computed(port) if re.fullmatch(r"\d{1,5}", port) else None
 
 
-def next_port(facts: Facts) -> Edits | None:
-    taken = port_in_use(facts)
-    if taken is None or facts.target is None:
+def next_port(inputs: Inputs) -> Edits | None:
+    taken = port_in_use(inputs)
+    if taken is None or inputs.target is None:
         return None
     port = int(taken.value)
     new = port + 1 if port < _HIGHEST_PORT else port - 1
-    return edits(Edit(facts.target, "set", str(new), old=taken.value))
+    return edits(Edit(inputs.target, "set", str(new), old=taken.value))
 
 
 FORMULAS = (

@@ -3,10 +3,12 @@
 import math
 import re
 
-from vtrace.advise.formulas import budget
-from vtrace.advise.formulas.facts import CannotHelpError, Computed, Facts
+from vtrace.advise.formulas import sizes
+from vtrace.advise.formulas.inputs import CannotHelpError, Computed, Inputs
 from vtrace.advise.formulas.kv_cache import cache_lacks
+from vtrace.launch.settings import in_effect
 from vtrace.model.memory import size_text
+from vtrace.sizing import budget
 
 _TENSOR_PARALLEL = "--tensor-parallel-size"
 # The rest is for activations and a KV cache.
@@ -20,99 +22,101 @@ _QUANTIZED_NAME = re.compile(
 )
 
 
-def more_gpus(facts: Facts) -> Computed | None:
+def more_gpus(inputs: Inputs) -> Computed | None:
     """The first doubling of the tensor-parallel size at which the weights fit."""
-    old = int(budget.number(facts, _TENSOR_PARALLEL) or 0)
+    old = int(budget.number(inputs.run, _TENSOR_PARALLEL) or 0)
     if not old:
         return None
-    factor, working = 2, f"twice {old}"
-    if sizes := _weights_and_excess(facts):
-        weights, excess = sizes
+    factor, working = 2, f"2 × {old}"
+    if known := _weights_and_excess(inputs):
+        weights, excess = known
         if excess >= weights:
             raise CannotHelpError
         while weights / factor > weights - excess:
             factor *= 2
         working = f"each GPU then holds {size_text(weights / factor)}, not {size_text(weights)}"
-    elif cache_lacks(facts):
+    elif cache_lacks(inputs):
         raise CannotHelpError
-    others = _size(facts, "--pipeline-parallel-size") * _size(facts, "--data-parallel-size")
-    if old * factor * others > (len(facts.gpus) or _GPUS_IN_A_NODE):
+    others = _size(inputs, "--pipeline-parallel-size") * _size(inputs, "--data-parallel-size")
+    if old * factor * others > (len(inputs.deployment.gpus) or _GPUS_IN_A_NODE):
         raise CannotHelpError
     return Computed(str(old * factor), working)
 
 
-def eight_bit_weights(facts: Facts) -> Computed:
+def eight_bit_weights(inputs: Inputs) -> Computed:
     """FP8 at load, for a checkpoint that is not quantized yet."""
-    method = budget.setting(facts, "--quantization")
-    if (method or "none").lower() != "none" or _QUANTIZED_NAME.search(facts.run.model or ""):
+    method = in_effect(inputs.run, "--quantization")
+    if (method or "none").lower() != "none" or _QUANTIZED_NAME.search(inputs.run.model or ""):
         raise CannotHelpError
-    capabilities = (gpu.compute_capability for gpu in facts.gpus if gpu.compute_capability)
+    capabilities = (
+        gpu.compute_capability for gpu in inputs.deployment.gpus if gpu.compute_capability
+    )
     if any(re.match(r"[1-7]\.", capability) for capability in capabilities):
         raise CannotHelpError
-    sizes = _weights_and_excess(facts)
-    if sizes is None:
+    known = _weights_and_excess(inputs)
+    if known is None:
         return Computed("fp8")
-    saved, excess = sizes[0] * _SAVED_BY_FP8, sizes[1]
+    saved, excess = known[0] * _SAVED_BY_FP8, known[1]
     if saved < excess:
         raise CannotHelpError
-    return Computed("fp8", f"it saves about {size_text(saved)}; {size_text(excess)} is lacking")
+    return Computed("fp8", f"it saves about {size_text(saved)}; {size_text(excess)} is missing")
 
 
-def half_precision(facts: Facts) -> Computed:
+def half_precision(inputs: Inputs) -> Computed:
     """16-bit weights, for a run that loads them in 32."""
-    if facts.old not in ("float32", "float"):
+    if inputs.old not in ("float32", "float"):
         raise CannotHelpError
     return Computed("auto", "16 bits for each weight, not 32")
 
 
-def weights_to_offload(facts: Facts) -> Computed | None:
+def weights_to_offload(inputs: Inputs) -> Computed | None:
     """GiB of each GPU's weights to keep in host RAM."""
-    if budget.is_unified(facts):
+    if budget.is_unified(inputs.deployment):
         raise CannotHelpError
-    sizes = _weights_and_excess(facts)
-    if sizes is None:
+    known = _weights_and_excess(inputs)
+    if known is None:
         return None
-    weights, excess = sizes
-    value = math.ceil(excess + (budget.number(facts, "--cpu-offload-gb") or 0))
-    ram = facts.run.memory.host.available_gib
-    if excess >= weights or (ram and value * _size(facts, _TENSOR_PARALLEL) > ram):
+    weights, excess = known
+    value = math.ceil(excess + (budget.number(inputs.run, "--cpu-offload-gb") or 0))
+    ram = inputs.run.memory.host.available_gib
+    if excess >= weights or (ram and value * _size(inputs, _TENSOR_PARALLEL) > ram):
         raise CannotHelpError
-    return Computed(str(value), f"{size_text(excess)} is lacking on each GPU")
+    return Computed(str(value), f"{size_text(excess)} is missing on each GPU")
 
 
-def weights_over_budget(facts: Facts) -> Computed | None:
+def weights_over_budget(inputs: Inputs) -> Computed | None:
     """The two sizes, if the weights alone fill the budget, so that no smaller batch can help."""
-    weights, allowed = facts.run.memory.weights_gib, _budget_gib(facts)
+    weights, allowed = inputs.run.memory.weights_gib, _budget_gib(inputs)
     if not (weights and allowed) or weights < allowed:
         return None
     return Computed(f"{size_text(weights)}, of a budget of {size_text(allowed)}")
 
 
-def _budget_gib(facts: Facts) -> float | None:
+def _budget_gib(inputs: Inputs) -> float | None:
     """None for a cache of fixed size too, where vLLM ignores the utilization."""
-    size, share = budget.gpu_size(facts), budget.number(facts, budget.UTILIZATION)
-    if size and share and budget.sized_by(facts) == budget.UTILIZATION:
+    size, share = sizes.size_at_failure(inputs), budget.number(inputs.run, budget.UTILIZATION)
+    if size and share and budget.sized_by(inputs.run) == budget.UTILIZATION:
         return size.gib * share
     return None
 
 
-def _weights_and_excess(facts: Facts) -> tuple[float, float] | None:
+def _weights_and_excess(inputs: Inputs) -> tuple[float, float] | None:
     """One GPU's weights, and how much of them must go, in GiB."""
-    memory, size = facts.run.memory, budget.gpu_size(facts)
-    if memory.weights_gib and (lack := cache_lacks(facts)):
+    memory, size = inputs.run.memory, sizes.size_at_failure(inputs)
+    if memory.weights_gib and (lack := cache_lacks(inputs)):
         return memory.weights_gib, lack
     weights = memory.weights_gib
     if weights is None and memory.checkpoint_gib:
-        shards = _size(facts, _TENSOR_PARALLEL) * _size(facts, "--pipeline-parallel-size")
+        shards = _size(inputs, _TENSOR_PARALLEL) * _size(inputs, "--pipeline-parallel-size")
         weights = memory.checkpoint_gib / shards
     if not (weights and size):
         return None
-    room = min(size.gib * _WEIGHTS_SHARE, (_budget_gib(facts) or size.gib) * _SHARE_OF_BUDGET)
+    room = min(size.gib * _WEIGHTS_SHARE, (_budget_gib(inputs) or size.gib) * _SHARE_OF_BUDGET)
     return (weights, weights - room) if weights > room else None
 
 
-def _size(facts: Facts, flag: str) -> float:
-    return budget.number(facts, flag) or 1
+def _size(inputs: Inputs, flag: str) -> float:
+    return budget.number(inputs.run, flag) or 1
 
 
 FORMULAS = (more_gpus, eight_bit_weights, half_precision, weights_to_offload, weights_over_budget)

@@ -1,0 +1,1 @@
+"""Memory sums for a deployment, which detectors and formulas share."""
