@@ -1,8 +1,9 @@
-"""Bytes cut anywhere, to blocks of whole lines of bounded length."""
+"""Cuts a stream of bytes into blocks of whole UTF-8 lines. Every reader of a log starts here."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
-from vtrace.read.streams import CHUNK_BYTES
+from vtrace.read.encoding import Transcoder
+from vtrace.read.streams import CHUNK_BYTES, Chunks
 
 MAX_LINE_BYTES = 1 << 20
 
@@ -12,18 +13,54 @@ def count_lines(block: bytes) -> int:
     return len(block) - len(block.replace(b"\n", b""))
 
 
-def long_line_note(number: int) -> str:
-    return f"line {number} is over {MAX_LINE_BYTES >> 20} MiB; part of it was skipped"
+def ended(block: bytes) -> bytes:
+    """A file's last line may have no line feed."""
+    return block if block.endswith(b"\n") else block + b"\n"
+
+
+def long_line_note(number: int, limit: int = MAX_LINE_BYTES) -> str:
+    return f"line {number} is over {limit >> 20} MiB; part of it was skipped"
+
+
+def blocks_of(chunks: Iterable[bytes], notes: list[str], limit: int = MAX_LINE_BYTES) -> Chunks:
+    """The blocks of a whole file. `notes` names the first line that is longer than `limit`."""
+    cutter = BlockCutter(limit)
+    number, is_noted = 1, False
+    for block in cutter.read(chunks):
+        if cutter.has_shortened and not is_noted:
+            notes.append(long_line_note(number, limit))
+            is_noted = True
+        number += count_lines(block)
+        yield block
 
 
 class BlockCutter:
-    def __init__(self) -> None:
+    """Takes one file's bytes as they arrive, in any encoding."""
+
+    def __init__(self, limit: int = MAX_LINE_BYTES) -> None:
         # Whether the first line of the latest block was shortened.
         self.has_shortened = False
+        self._limit = limit
+        self._transcoder = Transcoder()
         self._head = bytearray()
         self._tail = bytearray()
 
+    def read(self, chunks: Iterable[bytes]) -> Iterator[bytes]:
+        for chunk in chunks:
+            yield from self.feed(chunk)
+        yield from self.finish()
+
     def feed(self, data: bytes) -> Iterator[bytes]:
+        return self._cut(self._transcoder.feed(data))
+
+    def finish(self) -> Iterator[bytes]:
+        """What is fed after this is another file."""
+        transcoder, self._transcoder = self._transcoder, Transcoder()
+        yield from self._cut(transcoder.feed(b"", final=True))
+        if self._head:
+            yield _with_plain_spaces(self._release())
+
+    def _cut(self, data: bytes) -> Iterator[bytes]:
         if b"\0" in data:
             data = data.replace(b"\0", b"")
         for start in range(0, len(data), CHUNK_BYTES):
@@ -33,20 +70,16 @@ class BlockCutter:
                 self._hold(chunk)
                 continue
             self._hold(chunk[:first_end])
-            yield _respaced(
+            yield _with_plain_spaces(
                 b"".join((self._release(), memoryview(chunk)[first_end : last_end + 1]))
             )
             self._hold(chunk[last_end + 1 :])
 
-    def finish(self) -> Iterator[bytes]:
-        if self._head:
-            yield _respaced(self._release() + b"\n")
-
     def _hold(self, part: bytes) -> None:
-        room = MAX_LINE_BYTES - len(self._head)
+        room = self._limit - len(self._head)
         self._head += part[:room]
         self._tail += part[room:]
-        del self._tail[:-MAX_LINE_BYTES]
+        del self._tail[: -self._limit]
 
     def _release(self) -> bytes:
         self.has_shortened = bool(self._tail)
@@ -57,6 +90,6 @@ class BlockCutter:
         return line
 
 
-def _respaced(block: bytes) -> bytes:
-    """Browsers and chat programs paste no-break spaces. One byte is far quicker to look for."""
+def _with_plain_spaces(block: bytes) -> bytes:
+    """Browsers and chat programs paste no-break spaces. One byte is much faster to search for."""
     return block.replace(b"\xc2\xa0", b" ") if b"\xa0" in block else block

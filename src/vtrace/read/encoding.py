@@ -1,4 +1,4 @@
-"""Bytes in any encoding that logs are saved in, to UTF-8."""
+"""Converts a log in UTF-16 or UTF-32 to UTF-8, and refuses binary files."""
 
 import codecs
 import re

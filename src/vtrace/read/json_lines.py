@@ -8,8 +8,9 @@ from typing import Any
 
 from vtrace.read.layer import Envelope, Layer, iso_time
 
-Record = dict[str, Any]
+JsonObject = dict[str, Any]
 
+TEXT_KEYS = ("log", "line", "MESSAGE", "message", "msg")
 _DOCKER_KEYS = {"log", "stream", "time", "attrs"}
 _BARE_LOGGING_KEYS = {"message", "exc_info", "stack_info", "taskName", "color_message"}
 _LEVELS = {"WARN": "WARNING", "FATAL": "CRITICAL", "TRACE": "DEBUG"}
@@ -56,12 +57,12 @@ def peel_json(text: str, process_prefix: str = "") -> Layer | None:
     return _docker(record) or _journal(record) or _shipped(record) or _logged(record, "")
 
 
-def _first(record: Record, *keys: str) -> str:
+def _first(record: JsonObject, *keys: str) -> str:
     values = (record.get(key) for key in keys)
     return next((str(value) for value in values if value and isinstance(value, str | int)), "")
 
 
-def _docker(record: Record) -> Layer | None:
+def _docker(record: JsonObject) -> Layer | None:
     text = record.get("log")
     if not (isinstance(text, str) and "stream" in record and record.keys() <= _DOCKER_KEYS):
         return None
@@ -71,12 +72,14 @@ def _docker(record: Record) -> Layer | None:
         iso_time(_first(record, "time")),
         stream=_first(record, "stream"),
         is_piece=not text.endswith("\n"),
+        key="log",
     )
 
 
-def _shipped(record: Record) -> Layer | None:
+def _shipped(record: JsonObject) -> Layer | None:
     """Loki's entries, and those of Fluentd and Fluent Bit."""
-    text = record.get("line", record.get("log"))
+    key = "line" if "line" in record else "log"
+    text = record.get(key)
     labels = record.get("labels", record.get("kubernetes", {}))
     stamp = _first(record, "timestamp", "ts", "time", "@timestamp")
     if not (isinstance(text, str) and isinstance(labels, dict)):
@@ -84,13 +87,13 @@ def _shipped(record: Record) -> Layer | None:
     if not (labels or stamp or len(record) == 1):
         return None
     label = "/".join(dict.fromkeys(filter(None, (_first(labels, key) for key in _LABEL_KEYS))))
-    return Layer(_SHIPPED, text.removesuffix("\n"), iso_time(stamp), label or None)
+    return Layer(_SHIPPED, text.removesuffix("\n"), iso_time(stamp), label or None, key=key)
 
 
-def _journal(record: Record) -> Layer | None:
+def _journal(record: JsonObject) -> Layer | None:
     if "MESSAGE" not in record:
         return None
-    text = _journal_text(record["MESSAGE"])
+    text = text_of(record["MESSAGE"])
     host, program = _first(record, "_HOSTNAME"), _first(record, "SYSLOG_IDENTIFIER")
     micros = _first(record, "__REALTIME_TIMESTAMP")
     is_time = micros.isascii() and micros.isdigit() and len(micros) <= 17
@@ -98,14 +101,15 @@ def _journal(record: Record) -> Layer | None:
     time = f"{moment:%m-%d %H:%M:%S}" if moment else None
     if "kernel" in (program, record.get("_TRANSPORT")):
         header = f"{moment:%b %d %H:%M:%S} {host or 'localhost'} " if moment else ""
-        return Layer(_JOURNAL, f"{header}kernel: {text}", time, is_last=True)
+        return Layer(_JOURNAL, f"{header}kernel: {text}", time, is_last=True, key="MESSAGE")
     if program == "systemd":
-        return Layer(_JOURNAL, f"systemd[{_first(record, '_PID') or 1}]: {text}", time)
+        text = f"systemd[{_first(record, '_PID') or 1}]: {text}"
+        return Layer(_JOURNAL, text, time, key="MESSAGE")
     label = "/".join(filter(None, (host, _first(record, *_JOURNAL_KEYS[1:]))))
-    return Layer(_JOURNAL, text, time, label or None)
+    return Layer(_JOURNAL, text, time, label or None, key="MESSAGE")
 
 
-def _journal_text(message: object) -> str:
+def text_of(message: object) -> str:
     if isinstance(message, list):
         try:
             return bytes(message).decode(errors="replace")
@@ -115,9 +119,10 @@ def _journal_text(message: object) -> str:
     return message if isinstance(message, str) else ""
 
 
-def _logged(record: Record, process_prefix: str) -> Layer | None:
+def _logged(record: JsonObject, process_prefix: str) -> Layer | None:
     """A record of Python's logging, as the lines that vLLM's own formatter would have printed."""
-    message = record.get("message", record.get("msg"))
+    key = "message" if "message" in record else "msg"
+    message = record.get(key)
     level = _first(record, "levelname", "level", "severity").upper()
     level = _LEVELS.get(level, level)
     if not isinstance(message, str):
@@ -136,16 +141,16 @@ def _logged(record: Record, process_prefix: str) -> Layer | None:
         text = "\n".join([header + lines[0], *(prefix + line for line in lines[1:])])
     else:
         text = "\n".join(header + line for line in lines)
-    return Layer(_LOGGING, text, time, is_last=True)
+    return Layer(_LOGGING, text, time, is_last=True, key=key)
 
 
-def _process_of(record: Record) -> str:
+def _process_of(record: JsonObject) -> str:
     pid = _first(record, "process", "pid")
     name = re.sub(r"[^\w-]", "", _first(record, "vllm_process_name", "processName"))
     return f"({name[:60] or 'Process'} pid={pid}) " if pid.isdigit() and len(pid) < 12 else ""
 
 
-def _header_of(record: Record, level: str, time: str | None) -> str:
+def _header_of(record: JsonObject, level: str, time: str | None) -> str:
     if not level:
         return ""
     name = _first(record, "name", "logger")

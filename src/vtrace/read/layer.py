@@ -1,4 +1,4 @@
-"""What is found on taking one envelope off a line."""
+"""The result of removing one envelope from a line."""
 
 import re
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ _ISO = re.compile(r"(?:\d{4}-)?(\d\d-\d\d)[T ](\d\d:\d\d:\d\d)")
 
 @dataclass(frozen=True, eq=False)
 class Envelope:
-    """What the scan must know to pass over lines in this envelope without opening them."""
+    """What the scan must know to skip lines in this envelope without opening them."""
 
     # Patterns of the lines that must be opened although they show no literal.
     stops: tuple[bytes, ...] = ()
@@ -30,8 +30,10 @@ class Layer(NamedTuple):
     is_piece: bool = False
     # No envelope is looked for inside it.
     is_last: bool = False
-    # Ordinary text can look like this envelope, so more is needed to believe it.
+    # Ordinary text can look like this envelope, so it needs more evidence.
     is_doubtful: bool = False
+    # The key of the JSON field that held the text.
+    key: str | None = None
 
 
 def iso_time(stamp: str) -> str | None:

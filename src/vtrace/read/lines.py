@@ -1,4 +1,4 @@
-"""Physical lines to the lines that a program printed."""
+"""Turns the lines of a file into the lines that the program printed."""
 
 import re
 from dataclasses import dataclass
@@ -11,12 +11,12 @@ from vtrace.read.layer import Envelope, Layer
 MAX_REPLICAS = 1000
 _MAX_LAYERS = 8
 _MAX_LABEL = 200
-# How many lines may pass before the rest of a split line is given up on.
-_PIECE_PATIENCE = 1000
+# How many lines to wait for the next piece of a split line.
+_MAX_PIECE_GAP = 1000
 _MAX_SPLIT_LINES = 32
 
 _ESCAPE = re.compile(r"\x1b(?:\[[0-9;?]*[A-Za-z]|\][^\x07\x1b]{0,2000}(?:\x07|\x1b\\)|\(B)")
-# Pasted logs spell the escape as `^[` or `␛`, or lose it.
+# Pasted logs show the escape as `^[` or `␛`, or lose it.
 _PASTED_COLOUR = re.compile(
     r"(?:\^\[|␛|\ufffd|\\x1b|\\033|\\u001b|#033)\[[0-9;?]*[A-Za-z]|\[\d{1,2}(?:;\d{1,3})*m(?!s?\])"
 )
@@ -42,7 +42,7 @@ def without_colours(text: str) -> str:
 
 
 def _valid(text: str) -> str:
-    """JSON can spell a NUL, or half a surrogate pair."""
+    """JSON can hold a NUL, or half a surrogate pair."""
     return text.replace("\0", "").encode(errors="replace").decode()
 
 
@@ -78,7 +78,7 @@ class Unwrapper:
         if ("\x1b" in text or _HINT_OF_COLOUR.search(text)) and not text.startswith("{"):
             text = without_colours(text)
         if MAY_BE_WRAPPED.match(text) or self.split_lines or self.is_dropping:
-            lines = self._give_up_on_pieces(number) + self._open(Line(number, text), None)
+            lines = self._join_stale_pieces(number) + self._open(Line(number, text), None)
         elif "\r" in text:
             lines = [Line(number, part, self._replica) for part in text.split("\r")]
         else:
@@ -94,7 +94,7 @@ class Unwrapper:
     def _open(self, line: Line, label: str | None, *, is_whole: bool = False) -> list[Line]:
         for _ in range(_MAX_LAYERS):
             layer = peel(line.text)
-            if layer is None or (layer.is_doubtful and not self._believes(layer)):
+            if layer is None or (layer.is_doubtful and not self._is_real(layer)):
                 break
             self.envelopes.add(layer.envelope)
             line.text, line.time = layer.text, layer.time or line.time
@@ -111,7 +111,7 @@ class Unwrapper:
                 break
         return self._lines_of(line, label)
 
-    def _believes(self, layer: Layer) -> bool:
+    def _is_real(self, layer: Layer) -> bool:
         if _LOOKS_LOGGED.match(layer.text):
             self._trusted.add(layer.envelope)
         elif self._is_at_start:
@@ -120,14 +120,14 @@ class Unwrapper:
 
     def _lines_of(self, line: Line, label: str | None) -> list[Line]:
         if label is not None:
-            self._turn_to(_valid(label[:_MAX_LABEL]))
+            self._switch_to(_valid(label[:_MAX_LABEL]))
         if self.is_dropping:
             return []
         text = _valid(line.text).rstrip("\r")
         parts = text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
         return [Line(line.number, part, self._replica, line.time) for part in parts]
 
-    def _turn_to(self, label: str) -> None:
+    def _switch_to(self, label: str) -> None:
         if label not in self.replicas and len(self.replicas) < MAX_REPLICAS:
             self.replicas[label] = label if self.replicas else None
         self.is_dropping = label not in self.replicas
@@ -150,11 +150,11 @@ class Unwrapper:
             return self._join(next(iter(self.split_lines)))
         return []
 
-    def _give_up_on_pieces(self, number: int) -> list[Line]:
+    def _join_stale_pieces(self, number: int) -> list[Line]:
         stale = [
             key
             for key, split in self.split_lines.items()
-            if number - split.last_number > _PIECE_PATIENCE
+            if number - split.last_number > _MAX_PIECE_GAP
         ]
         return [line for key in stale for line in self._join(key)]
 

@@ -16,7 +16,11 @@ _FALSE_HITS_BEFORE_RETUNING = 200_000
 
 
 class LiteralSet:
-    """Looks literals up by their first bytes, until there was enough text to repay Hyperscan."""
+    """Looks literals up by their first bytes, and switches to Hyperscan on a large input.
+
+    Importing and compiling Hyperscan would make a small diagnosis about 1.6 times as slow, and
+    `bytes.find` for each literal about 1.25 times.
+    """
 
     def __init__(self, literals: Iterable[str]) -> None:
         self.literals = sorted(dict.fromkeys(literals))

@@ -1,4 +1,4 @@
-"""Access lines with an error status: a busy log has too many to decode, so they are tallied."""
+"""Access lines with an error status: a busy log has too many to decode, so they are counted."""
 
 import re
 from dataclasses import dataclass

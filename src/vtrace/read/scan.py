@@ -1,4 +1,4 @@
-"""Finds the few lines that matter, so that Python never touches the rest one by one."""
+"""Finds the few lines that matter, and skips the rest in bulk."""
 
 import json
 import re
@@ -7,9 +7,8 @@ from collections.abc import Iterable, Iterator
 from typing import Protocol
 
 from vtrace.model.records import Line
-from vtrace.read.blocks import BlockCutter, count_lines, long_line_note
+from vtrace.read.blocks import BlockCutter, count_lines, ended, long_line_note
 from vtrace.read.bulk import TRACEBACK_ENDS, RepeatedLine, TracebackLine, lines_below
-from vtrace.read.encoding import Transcoder
 from vtrace.read.lines import Unwrapper
 from vtrace.read.literals import LiteralSet
 from vtrace.read.prompts import is_in_prompt, without_prompt, without_prompts
@@ -40,7 +39,7 @@ class Sink(Protocol):
 
 
 def scan_literals(literals: Iterable[str]) -> LiteralSet:
-    """The literals as they are, and as one or two layers of JSON spell them."""
+    """The literals as they are, and as escaped by one or two layers of JSON."""
     bare = set(literals)
     # "Error" finds every line that "KeyError" would.
     for word in bare & {"Error", "error:", "ERROR", "Exception", "Bad Request"}:
@@ -67,7 +66,6 @@ class Scanner:
         self.next_number = 1
         self._sink = sink
         self._literals = literals
-        self._transcoder = Transcoder()
         self._cutter = BlockCutter()
         self._unwrapper = Unwrapper()
         self._repeats = Repeats()
@@ -84,10 +82,10 @@ class Scanner:
         return list(self._unwrapper.replicas)
 
     def feed(self, data: bytes) -> None:
-        self._scan_each(self._cutter.feed(self._transcoder.feed(data)))
+        self._scan_each(self._cutter.feed(data))
 
     def catch_up(self) -> None:
-        """Hand over the repeats that were tallied since the last line fed."""
+        """Pass on the repeated lines that were counted since the last line fed."""
         for tally in self._repeats.take():
             for line in self._unwrapper.take(tally.raw, tally.number):
                 self._sink.feed(
@@ -96,9 +94,7 @@ class Scanner:
 
     def end_file(self) -> None:
         """What is fed next is another file of the same log; the numbering goes on."""
-        transcoder, self._transcoder = self._transcoder, Transcoder()
-        self._scan_each(self._cutter.feed(transcoder.feed(b"", final=True)))
-        self._scan_each(self._cutter.finish())
+        self._scan_each(map(ended, self._cutter.finish()))
         self.catch_up()
 
     def finish(self) -> None:
@@ -136,13 +132,13 @@ class Scanner:
                     stops = Stops(
                         block, unwrapper.envelopes, is_deep=self.next_number > _DEEP_LINES
                     )
-                position = self._pass_over(block, position, hits, stops)
+                position = self._skip_ahead(block, position, hits, stops)
                 if position == len(block):
                     return
             position = self._decode(block, position)
 
-    def _pass_over(self, block: bytes, start: int, hits: list[int], stops: Stops) -> int:
-        """Skip as far as may be, and return the offset of the next line to decode."""
+    def _skip_ahead(self, block: bytes, start: int, hits: list[int], stops: Stops) -> int:
+        """Skip as far as possible, and return the offset of the next line to decode."""
         forced = stops.forced[bisect_left(stops.forced, start)]
         first_turn = bisect_left(stops.turns, start)
         turn = stops.turns[first_turn]
@@ -152,7 +148,7 @@ class Scanner:
         if end < turn or end == forced:
             return end
         self._repeats.known.clear()
-        # The sink speaks only for the latest replica, and another may have a record open.
+        # wants_next_line covers only the latest replica. Another may have a record open.
         if self.next_number - self._last_wanted <= _RECORD_REACH:
             return end
         end = self._next_to_decode(block, turn, forced, hits)
@@ -166,7 +162,7 @@ class Scanner:
         first_number = self.next_number
         for lines_before, lines in replicas:
             self.next_number = first_number + lines_before
-            # Feeding a replica's first line turns the sink to it.
+            # Feeding a replica's first line switches the sink to it.
             rest = self._decode(lines, 0)
             self._repeats.known.clear()
             if rest < len(lines):

@@ -1,4 +1,4 @@
-"""Paths to streams of bytes: folders and archives are opened, and compression is undone."""
+"""Opens paths as streams of bytes, through folders, archives and compression."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -87,7 +87,7 @@ def _open(file: Source, allowance: Allowance, depth: int) -> Iterator[Source]:
     compression = compression_of(head)
     is_archive = head.startswith(_ZIP_MAGIC) or head.startswith(_TAR_MAGIC, _TAR_MAGIC_AT)
     if not (compression or is_archive):
-        file.chunks = _as_far_as_it_goes(chunks, file.notes)
+        file.chunks = _until_damage(chunks, file.notes)
         yield file
     elif depth >= MAX_NESTING:
         file.chunks = failing(f"over {MAX_NESTING} layers of archives and compression")
@@ -134,7 +134,7 @@ def _batches_of(
         yield from archives.zip_batches(archives.hold_zip(file.chunks), allowance)
 
 
-def _as_far_as_it_goes(chunks: Chunks, notes: list[str]) -> Chunks:
+def _until_damage(chunks: Chunks, notes: list[str]) -> Chunks:
     has_begun = False
     try:
         for chunk in chunks:

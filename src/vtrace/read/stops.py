@@ -1,4 +1,4 @@
-"""Finds where an envelope forbids the scan to pass over lines, or changes the replica."""
+"""Finds the lines in an envelope that the scan must not skip, and where the replica changes."""
 
 import re
 from collections.abc import Iterable, Iterator

@@ -15,7 +15,13 @@ from textual.worker import get_current_worker
 
 from vtrace.app.history.browsing import Dossier
 from vtrace.app.history.excerpts import citations_beside_cause
-from vtrace.app.history.log_rows import Line, LogFile, MatchingRows, processes_in, still_reads
+from vtrace.app.history.log_rows import (
+    LogFile,
+    MatchingRows,
+    NumberedText,
+    processes_in,
+    still_reads,
+)
 from vtrace.model.incident import Incident
 from vtrace.read.sources import UnreadableError
 from vtrace.render.listing import one_line
@@ -43,7 +49,7 @@ class LogPane(Vertical):
         self._status = Static(id="log-status", markup=False)
         self._whole_line = Static(id="log-line", markup=False)
         self._dossier: Dossier | None = None
-        self._excerpt: list[Line] = []
+        self._excerpt: list[NumberedText] = []
         self._file: LogFile | None = None
         self._is_indexed = False
         self._processes: dict[str, str] = {}

@@ -12,7 +12,7 @@ from textual.message import Message
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
-from vtrace.app.history.log_rows import Line, Rows, row_at
+from vtrace.app.history.log_rows import NumberedText, Rows, row_at
 from vtrace.model import records
 from vtrace.parse.prefixes import entries_of
 from vtrace.render.text import printable
@@ -55,7 +55,7 @@ class LogView(ScrollView, can_focus=True):
         self._shift = 0
 
     @property
-    def line(self) -> Line | None:
+    def line(self) -> NumberedText | None:
         return self.rows[self._cursor] if self._cursor < len(self.rows) else None
 
     def show(self, rows: Rows, number: int) -> None:
@@ -110,7 +110,7 @@ class LogView(ScrollView, can_focus=True):
         # What led to an error is above it.
         self.scroll_to(y=self._cursor - self.size.height * 2 // 3, animate=False, immediate=True)
 
-    def _draw(self, line: Line, width: int) -> Text:
+    def _draw(self, line: NumberedText, width: int) -> Text:
         """The prefixes shrink to columns, as far as there is room, so that the message shows."""
         number, raw = line
         entry, *glued = entries_of(records.Line(number, raw))

@@ -5,7 +5,7 @@ import pytest
 
 import vtrace
 from support import CORPUS, invoke
-from vtrace.redact import stream
+from vtrace.app.share import masking
 from vtrace.redact.sharing import sharing_redactor
 
 LOG = (
@@ -29,8 +29,8 @@ def verdict(diagnosis):
 def masked_in_chunks(data, size):
     chunks = [data[start : start + size] for start in range(0, len(data), size)]
     redactor = sharing_redactor()
-    stream.learn_log(chunks, redactor, [])
-    return b"".join(stream.mask_log(chunks, redactor)).decode()
+    masking.learn_log(chunks, redactor, [])
+    return b"".join(masking.mask_log(chunks, redactor)).decode()
 
 
 @pytest.mark.parametrize("log", sorted(CORPUS.rglob("*.log")), ids=lambda path: path.name)
@@ -108,10 +108,10 @@ def test_a_log_in_an_envelope_is_masked_and_reads_the_same(envelope, tmp_path):
 
 
 def test_the_end_of_an_endless_line_is_left_out_and_said(monkeypatch):
-    monkeypatch.setattr(stream, "MAX_LINE_CHARACTERS", 1 << 20)
+    monkeypatch.setattr(masking, "MAX_LINE_BYTES", 1 << 20)
     result = invoke("redact", input="prompt: '" + "my name " * 500_000 + "'\nnext\n")
     assert result.stdout == "prompt: 'REDACTED_PROMPT\nnext\n"
-    assert "over 1 MiB; its end was left out" in result.stderr
+    assert "line 1 is over 1 MiB; part of it was skipped" in result.stderr
 
 
 def test_a_users_pattern_adds_to_the_rules():

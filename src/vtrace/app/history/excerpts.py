@@ -1,4 +1,4 @@
-"""The lines around a cause, kept for when the log has gone."""
+"""The lines around a cause, kept in case the log is deleted."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -6,7 +6,7 @@ from pathlib import Path
 
 from vtrace.model.evidence import Citation
 from vtrace.model.incident import Incident
-from vtrace.read.encoding import Transcoder
+from vtrace.read.blocks import blocks_of, count_lines, ended
 from vtrace.read.lines import Unwrapper, decode
 from vtrace.read.prompts import without_prompt
 from vtrace.read.sources import UnreadableError, open_sources
@@ -46,13 +46,11 @@ def line_text(raw: bytes, number: int) -> str:
     return parts[-1][:_MAX_LINE] if parts else ""
 
 
-def text_chunks(path: str, member: str | None) -> Iterator[bytes]:
-    """A file's bytes, decompressed and in UTF-8. Raises UnreadableError."""
+def file_blocks(path: str, member: str | None) -> Iterator[bytes]:
+    """A file's lines, numbered as the scan numbers them. Raises UnreadableError."""
     for source in open_sources(path):
         if source.member == member:
-            transcoder = Transcoder()
-            yield from map(transcoder.feed, source.chunks)
-            yield transcoder.feed(b"", final=True)
+            yield from blocks_of(source.chunks, [])
             return
 
 
@@ -68,7 +66,7 @@ def _window(incident: Incident, lead_in: int = 0) -> range:
 def _excerpt(incident: Incident, found: dict[int, bytes]) -> Lines:
     unwrapper = Unwrapper(is_at_start=False)
     numbers = [number for number in _window(incident, _LEAD_IN) if number in found]
-    taken = [line for n in numbers for line in unwrapper.take(found[n].replace(b"\0", b""), n)]
+    taken = [line for n in numbers for line in unwrapper.take(found[n], n)]
     lines = {c.line: c.text for c in reversed(citations_beside_cause(incident))}
     window = _window(incident)
     for line in [*taken, *unwrapper.flush()]:
@@ -81,14 +79,13 @@ def _read(path: str, member: str | None, numbers: set[int]) -> Iterator[tuple[in
     # A pipe cannot be read twice.
     if path == "-" or not Path(path).is_file() or min(numbers) > _MAX_BYTES // _SHORT_LINE:
         return
-    first, size, rest = 1, 0, b""
+    first, size = 1, 0
     with suppress(UnreadableError, OSError):
-        for chunk in text_chunks(path, member):
-            *lines, rest = (rest + chunk).split(b"\n")
-            here = range(first, first + len(lines))
-            yield from ((n, lines[n - first]) for n in numbers if n in here)
-            first, size = here.stop, size + len(chunk)
+        for block in file_blocks(path, member):
+            here = range(first, first + count_lines(ended(block)))
+            if not numbers.isdisjoint(here):
+                lines = zip(here, block.split(b"\n"), strict=False)
+                yield from ((number, line) for number, line in lines if number in numbers)
+            first, size = here.stop, size + len(block)
             if size > _MAX_BYTES or first > max(numbers):
                 return
-        if first in numbers:
-            yield first, rest

@@ -1,26 +1,24 @@
-"""Any line of a log at once, however large the log: an index of its blocks, read on demand."""
+"""Random access to the lines of a log of any size, through an index of its blocks."""
 
 import re
 import tempfile
 import threading
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
-from functools import lru_cache
-from itertools import chain
+from contextlib import ExitStack
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import IO, Protocol
 
-from vtrace.app.history.excerpts import line_text, text_chunks
+from vtrace.app.history.excerpts import file_blocks, line_text
+from vtrace.read.blocks import count_lines, ended
 
-_BLOCK_BYTES = 256 << 10
-# A block holds whole lines, so one with no line feed for a long way is read only this far.
-_MAX_BLOCK_BYTES = 16 << 20
 _CACHED_BLOCKS = 8
 _PROCESS = re.compile(r"\(([\w\- =.:]{1,60}?) pid=(?=\d)|\[(rank\d+)\]")
 _PLACEHOLDER = re.compile(r"REDACTED_[A-Z]+(?:_\d+)?")
 _COMPARED_LENGTH = 200
 
-Line = tuple[int, str]
+NumberedText = tuple[int, str]
 
 
 class Rows(Protocol):
@@ -28,7 +26,7 @@ class Rows(Protocol):
 
     def __len__(self) -> int: ...
 
-    def __getitem__(self, row: int) -> Line: ...
+    def __getitem__(self, row: int) -> NumberedText: ...
 
 
 def row_at(rows: Rows, number: int) -> int:
@@ -37,14 +35,14 @@ def row_at(rows: Rows, number: int) -> int:
     return max(0, min(row, len(rows) - 1))
 
 
-def processes_in(lines: list[Line]) -> dict[str, str]:
+def processes_in(lines: list[NumberedText]) -> dict[str, str]:
     """Each process that printed one of these lines, with the text that marks its lines."""
     found = (process for _, text in lines for process in _PROCESS.finditer(text, 0, 200))
     return dict(sorted((process[1] or process[2], process[0]) for process in found))
 
 
 def still_reads(stored: str, current: str) -> bool:
-    """Whether a line is the one that was stored, but for what was masked."""
+    """Whether a line is the one that was stored, apart from what was masked."""
     pieces = _PLACEHOLDER.split(stored.partition("\n")[0])
     return all(piece[:_COMPARED_LENGTH] in current for piece in pieces)
 
@@ -54,71 +52,62 @@ class LogFile:
 
     def __init__(self, path: str, member: str | None) -> None:
         self._path, self._member = path, member
-        self._file: IO[bytes] | None = None
+        self._files = ExitStack()
         self._lock = threading.Lock()
-        # Where each block ends, in bytes and in lines.
-        self._offsets, self.line_counts = [0], [0]
+        self._is_closed = False
+        # Each block's file, offset and size.
+        self._blocks: list[tuple[IO[bytes], int, int]] = []
+        self.line_counts = [0]
         self.lines_of = lru_cache(_CACHED_BLOCKS)(self._split)
 
     def build(self) -> Iterator[None]:
         """Yields after each block. Raises OSError or UnreadableError."""
-        chunks = text_chunks(self._path, self._member)
-        head = next(chunks, b"")
-        is_plain = self._open(head)
-        size = 0
-        for chunk in chain([head], chunks):
-            if self._file and not is_plain:
-                with self._lock:
-                    self._file.seek(size)
-                    self._file.write(chunk)
-            for start in range(0, len(chunk), _BLOCK_BYTES):
-                end = chunk.rfind(b"\n", start, start + _BLOCK_BYTES) + 1
-                if end:
-                    self._add(size + end, chunk.count(b"\n", start, end))
-                    yield
-            size += len(chunk)
-        if size > self._offsets[-1]:
-            self._add(size, 1)
+        original = self._files.enter_context(Path(self._path).open("rb"))  # noqa: SIM115
+        offset = 0
+        for block in file_blocks(self._path, self._member):
+            with self._lock:
+                if self._is_closed:
+                    break
+                # Plain text is read from the file itself; anything else, from a private copy.
+                if _read_at(original, offset, len(block)) == block:
+                    self._blocks.append((original, offset, len(block)))
+                else:
+                    self._blocks.append((self._copy, self._copy.seek(0, 2), len(block)))
+                    self._copy.write(block)
+            offset += len(block)
+            self.line_counts.append(len(self) + count_lines(ended(block)))
+            yield
 
     def close(self) -> None:
         with self._lock:
-            if self._file:
-                self._file.close()
-            self._file = None
+            self._is_closed = True
+            self._files.close()
 
     def block(self, index: int) -> bytes:
-        start, end = self._offsets[index : index + 2]
+        file, offset, size = self._blocks[index]
         with self._lock:
-            if self._file is None:
-                return b""
-            self._file.seek(start)
-            return self._file.read(min(end - start, _MAX_BLOCK_BYTES))
+            return b"" if self._is_closed else _read_at(file, offset, size)
 
     def __len__(self) -> int:
         return self.line_counts[-1]
 
-    def __getitem__(self, row: int) -> Line:
+    def __getitem__(self, row: int) -> NumberedText:
         index = bisect_right(self.line_counts, row) - 1
         lines, position = self.lines_of(index), row - self.line_counts[index]
         # The file may have been cut short since it was indexed.
         return row + 1, line_text(lines[position], row + 1) if position < len(lines) else ""
 
-    def _open(self, head: bytes) -> bool:
-        """Plain text is read where it lies; anything else, from a private copy in plain text."""
-        file = Path(self._path).open("rb")  # noqa: SIM115
-        if is_plain := bool(head) and file.read(len(head)) == head:
-            self._file = file
-        else:
-            file.close()
-            self._file = tempfile.TemporaryFile()  # noqa: SIM115
-        return is_plain
-
-    def _add(self, offset: int, lines: int) -> None:
-        self._offsets.append(offset)
-        self.line_counts.append(self.line_counts[-1] + lines)
+    @cached_property
+    def _copy(self) -> IO[bytes]:
+        return self._files.enter_context(tempfile.TemporaryFile())
 
     def _split(self, index: int) -> list[bytes]:
         return self.block(index).split(b"\n")
+
+
+def _read_at(file: IO[bytes], offset: int, size: int) -> bytes:
+    file.seek(offset)
+    return file.read(size)
 
 
 class MatchingRows:
@@ -139,7 +128,7 @@ class MatchingRows:
     def __len__(self) -> int:
         return self._counts[-1]
 
-    def __getitem__(self, row: int) -> Line:
+    def __getitem__(self, row: int) -> NumberedText:
         index = bisect_right(self._counts, row) - 1
         rows, position = self._rows_of(index), row - self._counts[index]
         return self._file[rows[position] if position < len(rows) else self._file.line_counts[index]]

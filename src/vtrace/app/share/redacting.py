@@ -1,4 +1,4 @@
-"""Reads whole logs twice: to learn what they give away, and then to mask it everywhere."""
+"""Reads whole logs twice: first to find the private values, then to mask them everywhere."""
 
 import shutil
 import sys
@@ -9,13 +9,12 @@ from pathlib import Path
 from tempfile import TemporaryDirectory, TemporaryFile
 from typing import IO
 
+from vtrace.app.share.masking import learn_log, mask_log
 from vtrace.model.errors import InputError, VtraceError
-from vtrace.read.encoding import Transcoder
 from vtrace.read.files import is_folder
 from vtrace.read.sources import CHUNK_BYTES, Source, UnreadableError, open_sources
 from vtrace.read.streams import reason_of
 from vtrace.redact.redactor import Redactor
-from vtrace.redact.stream import learn_log, mask_log
 
 _OPENINGS = 16
 _OPENING_BYTES = 1 << 20
@@ -31,7 +30,7 @@ class HeldLogs:
     def hold(self, source: Source) -> range:
         """Learn from a source, and give its place. Raises UnreadableError."""
         start = self._file.seek(0, 2)
-        learn_log(self._copied(_as_utf8(source.chunks)), self._redactor, source.notes)
+        learn_log(self._copied(source.chunks), self._redactor, source.notes)
         return range(start, self._file.tell())
 
     def masked(self, place: range) -> Iterator[bytes]:
@@ -77,7 +76,7 @@ def learn_openings(paths: Iterable[str], redactor: Redactor) -> None:
     sources = chain.from_iterable(map(open_sources, paths))
     for source in islice(sources, _OPENINGS):
         with suppress(UnreadableError):
-            learn_log(_as_utf8(_opening_of(source.chunks)), redactor, [])
+            learn_log(_opening_of(source.chunks), redactor, [])
 
 
 @contextmanager
@@ -131,9 +130,3 @@ def _opening_of(chunks: Iterable[bytes]) -> Iterator[bytes]:
         size += len(chunk)
         if size >= _OPENING_BYTES:
             return
-
-
-def _as_utf8(chunks: Iterable[bytes]) -> Iterator[bytes]:
-    transcoder = Transcoder()
-    yield from map(transcoder.feed, chunks)
-    yield transcoder.feed(b"", final=True)
