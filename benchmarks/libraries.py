@@ -8,8 +8,8 @@ import shutil
 from pathlib import Path
 
 import vtrace
+from vtrace.library.folders import builtin_folder
 from vtrace.library.index import SHIPPED_INDEX, build_index
-from vtrace.library.loading import builtin_folder
 
 _LITERAL = re.compile(r"""(literal = )(?:'{3}.*?'{3,}|"{3}.*?"{3,}|"(?:[^"\\]|\\.)*"|'[^']*')""")
 _ID = re.compile(r'^id = "([^"]+)"', re.MULTILINE)

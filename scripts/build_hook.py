@@ -1,4 +1,4 @@
-"""Puts the signatures, and the index of their literals, into the wheel."""
+"""Puts the data folders, and the index of the signatures, into the wheel."""
 
 import json
 import runpy
@@ -7,6 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
+
+DATA_FOLDERS = ("signatures", "remedies")
 
 
 class SignaturesHook(BuildHookInterface):
@@ -22,5 +24,5 @@ class SignaturesHook(BuildHookInterface):
         target.write_text(json.dumps(index["build_index"](folder)), encoding="utf-8")
         included = build_data["force_include"]
         included[str(target)] = f"vtrace/signatures/{index['SHIPPED_INDEX']}"
-        for path in folder.rglob("*.toml"):
+        for path in (path for name in DATA_FOLDERS for path in (root / name).rglob("*.toml")):
             included[str(path)] = f"vtrace/{path.relative_to(root).as_posix()}"

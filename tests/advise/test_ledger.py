@@ -5,8 +5,9 @@ from vtrace.advise.formulas.host_memory import offload_pool_that_fits
 from vtrace.advise.formulas.inputs import CannotHelpError, Inputs
 from vtrace.advise.ledger import ledgers_for
 from vtrace.app.diagnose.reading import SourceReader
+from vtrace.library.folders import builtin_folder
 from vtrace.library.library import builtin_library
-from vtrace.library.loading import builtin_folder, load_signature
+from vtrace.library.loading import load_signature
 from vtrace.model.deployment import Deployment
 from vtrace.model.ledger import PART_LABELS, Ledger
 from vtrace.model.machine import Gpu, Host

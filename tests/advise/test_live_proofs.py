@@ -20,6 +20,6 @@ def test_no_other_fix_claims_a_live_proof():
         path.stem
         for path in (ROOT / "signatures").rglob("*.toml")
         for fix in tomllib.loads(path.read_text(encoding="utf-8")).get("fix", [])
-        if fix["proof"] == "live"
+        if fix.get("proof") == "live"
     ]
     assert sorted(claims) == sorted(case.stem for case in CASES)

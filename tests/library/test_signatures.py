@@ -1,8 +1,9 @@
 import pytest
 
 from vtrace.app.authoring.examples import problems_with
+from vtrace.library.folders import builtin_folder
 from vtrace.library.library import builtin_library
-from vtrace.library.loading import builtin_folder, load_signature
+from vtrace.library.loading import load_signature
 
 FILES = sorted(builtin_folder().rglob("*.toml"))
 
@@ -13,6 +14,7 @@ def test_signature_holds_against_the_whole_library(path):
 
     assert path.stem == signature.id
     assert path.parent.name in (signature.category, signature.role)
+    assert signature.sources
     assert list(problems_with(signature, builtin_library())) == []
 
 

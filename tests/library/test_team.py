@@ -5,8 +5,9 @@ import pytest
 import vtrace
 from logs import start, start_failure
 from support import invoke
+from vtrace.app.authoring.examples import problems_with
 from vtrace.library import patterns
-from vtrace.library.team import config_folder
+from vtrace.library.team import config_folder, load_library
 
 OURS = """
 schema = 1
@@ -14,7 +15,7 @@ id = "plan-lost"
 title = "The router lost its plan"
 category = "model"
 explain = "Plan {plan} is gone."
-sources = ["our runbook"]
+runbook = "https://wiki.example.com/plan-lost"
 
 [[match]]
 literal = "lost the plan"
@@ -123,6 +124,15 @@ def test_a_draft_names_the_incident_that_it_came_from(log, folder):
     assert (
         vtrace.diagnose(log, signatures=[folder]).incidents[0].signature == "router-lost-the-plan"
     )
+
+
+def test_an_unedited_draft_fails_the_check(log, folder):
+    (folder / "draft.toml").write_text(invoke("signatures", "new", log).stdout)
+    library = load_library([folder])
+
+    (problem,) = problems_with(library.get("router-lost-the-plan"), library)
+
+    assert "marked EDIT" in problem
 
 
 def test_list_and_show():

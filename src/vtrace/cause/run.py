@@ -22,7 +22,7 @@ def analyze_run(log: RunLog, library: Library) -> list[Verdict]:
 def _without_overridden(verdicts: list[Verdict]) -> list[Verdict]:
     """A warning gives way to a more exact one about the same run."""
     signatures = [verdict.root.signature for verdict in verdicts]
-    overridden = {name for signature in signatures if signature for name in signature.overrides}
+    overridden = {b.id for a in signatures for b in signatures if a and b and a.beats(b)}
     return [
         verdict
         for verdict, signature in zip(verdicts, signatures, strict=True)

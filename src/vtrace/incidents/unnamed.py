@@ -1,4 +1,4 @@
-"""What can be said of a failure that no signature names."""
+"""Describes a failure that matches no signature."""
 
 import re
 from urllib.parse import urlencode

@@ -4,8 +4,9 @@ from collections.abc import Iterable, Iterator
 from functools import cache, cached_property
 from pathlib import Path
 
+from vtrace.library.folders import builtin_folder
 from vtrace.library.index import add_to_index, load_index
-from vtrace.library.loading import builtin_folder, load_signature
+from vtrace.library.loading import load_signature
 from vtrace.library.patterns import Patterns
 from vtrace.library.schema import Signature
 from vtrace.model.errors import SignatureError
@@ -19,18 +20,20 @@ class Library:
         except ValueError as error:
             raise SignatureError(str(error)) from error
         self._folder = folder
+        self._added: dict[str, Signature] = {}
         self._loaded: dict[str, Signature] = {}
         self._silenced: set[str] = set()
         self.patterns = Patterns()
 
     def add(self, signature: Signature, path: Path) -> None:
         """Add a signature, or replace the one with its id. Call it before any matching."""
-        self._loaded[signature.id] = signature
+        self._added[signature.id] = signature
+        self._loaded.clear()
         fields = signature.model_dump(exclude_none=True)
         add_to_index(self._index, str(path.absolute()), fields)
 
     def silence(self, name: str) -> None:
-        self._silenced.add(self.get(name).id)
+        self._silenced.add(self._current_id(name))
 
     def __iter__(self) -> Iterator[Signature]:
         return iter(self._each(self._index["files"]))
@@ -39,9 +42,12 @@ class Library:
         return name in self._index["files"] or name in self._index["aliases"]
 
     def get(self, name: str) -> Signature:
-        name = self._index["aliases"].get(name, name)
+        name = self._current_id(name)
         if name not in self._loaded:
-            self._loaded[name] = load_signature(self.path_of(name), is_tested=True)
+            signature = self._added.get(name) or load_signature(self.path_of(name), is_tested=True)
+            for names in (signature.overrides, signature.explains, signature.supports):
+                names[:] = map(self._current_id, names)
+            self._loaded[name] = signature
         return self._loaded[name]
 
     def path_of(self, name: str) -> Path:
@@ -70,6 +76,9 @@ class Library:
 
     def clues_in(self, text: str) -> list[str]:
         return self._clue_literals.found_in(text)
+
+    def _current_id(self, name: str) -> str:
+        return self._index["aliases"].get(name, name)
 
     def _each(self, names: Iterable[str]) -> list[Signature]:
         return [self.get(name) for name in sorted(set(names) - self._silenced)]

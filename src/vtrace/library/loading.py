@@ -1,4 +1,4 @@
-"""Signature files to validated signatures."""
+"""Reads and validates signature files."""
 
 import codecs
 import tomllib
@@ -11,12 +11,6 @@ from vtrace.library.schema import TESTED, Part, Signature, Silence
 from vtrace.model.errors import SignatureError
 
 _File = TypeVar("_File", bound=Part)
-
-
-def builtin_folder() -> Path:
-    package = Path(__file__).parent.parent
-    shipped = package / "signatures"
-    return shipped if shipped.is_dir() else package.parent.parent / "signatures"
 
 
 def load_signature(path: Path, *, is_tested: bool = False) -> Signature:

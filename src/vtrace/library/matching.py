@@ -55,22 +55,18 @@ def match_finding(library: Library, log: RunLog, finding: Finding) -> list[Match
 
 
 def by_precedence(matches: list[Match]) -> list[Match]:
-    """Drop the overridden. Among equals, the deepest statement stays first."""
-    overridden = {name for match in matches for name in match.signature.overrides}
+    """Drop each match that another beats. Among equals, the deepest statement stays first."""
+    signatures = [match.signature for match in matches]
     if any(match.signature.role == "hazard" for match in matches):
-        # A line that is no fault may still show a hazard.
+        # A harmless line can still show a hazard.
         harmless = [m.statement for m in matches if m.signature.role == "harmless"]
         matches = [
             match
             for match in matches
             if match.signature.role == "hazard" or not any(match.statement is s for s in harmless)
         ]
-    standing = [
-        match
-        for match in matches
-        if overridden.isdisjoint((match.signature.id, *match.signature.aliases))
-    ]
-    return sorted(standing or matches, key=lambda match: precedence(match.signature))
+    winners = [m for m in matches if not any(other.beats(m.signature) for other in signatures)]
+    return sorted(winners or matches, key=lambda match: precedence(match.signature))
 
 
 def precedence(signature: Signature) -> tuple[bool, bool, int]:
@@ -86,7 +82,7 @@ def _match_statement(
         found = library.patterns.locate(matcher.literal, matcher.pattern, scene.text)
         if found is None:
             continue
-        # Unrelated output can follow a raw exception, and must not excuse it.
+        # Harmless output that follows an exception does not make the exception harmless.
         if signature.role in ("harmless", "hazard") and "\n" in scene.text[: found.start]:
             continue
         match = Match(signature, _cite(event, statement, found), scene, statement, found.values)
@@ -122,7 +118,7 @@ def _add_clue(library: Library, clue: Clue, match: Match, event: Event | None) -
 
 
 def _lines_with(literal: str, scene: Scene, event: Event | None) -> Iterator[Citation]:
-    """The event's own lines, innermost first; then the run's, nearest before it first."""
+    """The event's own lines, innermost first. Then the run's lines: earlier ones, nearest first."""
     if event is not None:
         for statement in event.chain:
             lines = list(statement.lines)

@@ -15,7 +15,7 @@ class Located(NamedTuple):
 
 class Patterns:
     def __init__(self) -> None:
-        # Each is reported once and then left out, so that it cannot stall a whole log.
+        # A slow pattern is reported once and then skipped, so that it cannot stall the scan.
         self.timed_out: set[str] = set()
         self._compiled: dict[str, regex.Pattern[str]] = {}
 
@@ -31,7 +31,7 @@ class Patterns:
             return None
 
     def locate(self, literal: str, pattern: str | None, text: str) -> Located | None:
-        """Find a literal and its pattern. Failing that, line breaks count as spaces."""
+        """Find a literal and its pattern. If that fails, try with line breaks as spaces."""
         for candidate in (text, text.replace("\n", " ")) if "\n" in text else (text,):
             start = candidate.find(literal)
             if start < 0:

@@ -1,6 +1,6 @@
 """The format of a signature file. docs/writing-signatures.md explains each field."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 import regex
 from pydantic import (
@@ -13,13 +13,15 @@ from pydantic import (
 )
 
 from vtrace.advise.formulas import check_call
+from vtrace.library.remedies import with_remedy
 from vtrace.model.base import Model
 from vtrace.model.fix import Action, Proof
 from vtrace.model.incident import Category, Confidence, Severity
 from vtrace.model.phase import Phase
+from vtrace.upstream.table import number_of
 
 MIN_LITERAL_LENGTH = 4
-# The tests compile every built-in pattern, which spares each diagnosis from doing so.
+# The tests compile every built-in pattern, so a diagnosis does not need to check them.
 TESTED = "tested"
 Role = Literal["cause", "symptom", "wrapper", "hazard", "harmless"]
 
@@ -43,6 +45,8 @@ def _check_literal(literal: str) -> str:
 Pattern = Annotated[str, AfterValidator(_check_pattern)]
 Words = Annotated[str, AfterValidator(_check_literal)]
 Identifier = Annotated[str, Field(pattern=r"^[a-z0-9]+(-[a-z0-9]+)*$")]
+Version = Annotated[str, Field(pattern=r"^\d+(\.\d+)+$")]
+Link = Annotated[str, Field(pattern=r"^\S+$")]
 Sentences = Annotated[list[str], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
 
 
@@ -77,7 +81,7 @@ class Matcher(Part):
 
 
 class When(Part):
-    """Conditions that veto only when the log shows them to be false."""
+    """Conditions. One rejects a match only when the log shows that it is false."""
 
     phase: list[Phase] = Field(default_factory=list)
     not_phase: list[Phase] = Field(default_factory=list)
@@ -88,12 +92,12 @@ class When(Part):
     not_setting: dict[str, Pattern] = Field(default_factory=dict)
     platform: list[str] = Field(default_factory=list)
     not_platform: list[str] = Field(default_factory=list)
-    since: Annotated[str, Field(pattern=r"^\d+(\.\d+)+$")] | None = None
-    before: Annotated[str, Field(pattern=r"^\d+(\.\d+)+$")] | None = None
+    since: Version | None = None
+    before: Version | None = None
 
 
 class FixWhen(When):
-    # Unlike the other conditions, these must be seen to hold.
+    # Unlike the other conditions, these fail when the log does not give the value.
     captured: dict[str, Pattern] = Field(default_factory=dict)
     not_captured: dict[str, Pattern] = Field(default_factory=dict)
 
@@ -138,9 +142,11 @@ class ChangeRule(Call):
 
 
 class FixRule(Part):
+    # The shared remedy that gives the fields which this fix leaves out.
+    use: Identifier | None = None
     summary: str
-    cost: str
-    proof: Proof
+    cost: Annotated[str, AfterValidator(lambda cost: "" if cost == "nothing" else cost)] = ""
+    proof: Proof = "inferred"
     source: str | None = None
     warning: str | None = None
     command: str | None = None
@@ -160,6 +166,11 @@ class FixRule(Part):
         }
         return [(action, rule) for action, rules in by_action.items() for rule in rules]
 
+    @model_validator(mode="before")
+    @classmethod
+    def _from_its_remedy(cls, fields: Any) -> Any:
+        return with_remedy(fields) if isinstance(fields, dict) and fields.get("use") else fields
+
     @model_validator(mode="after")
     def _cites_its_thread(self) -> Self:
         if self.proof == "thread" and not self.source:
@@ -170,6 +181,34 @@ class FixRule(Part):
 class Collect(Part):
     what: str
     command: str | None = None
+
+
+class Possible(Part):
+    """A usual cause of a broad message, and the check that tells it from the others."""
+
+    cause: str
+    check: str
+    command: str | None = None
+
+
+class Bug(Part):
+    """The vLLM releases in which the fault is a known bug."""
+
+    affected: list[Version] = Field(default_factory=list)
+    last_good: Version | None = None
+    fixed_in: Version | None = None
+    thread: Link
+
+    @model_validator(mode="after")
+    def _is_in_order(self) -> Self:
+        good, fixed = number_of(self.last_good), number_of(self.fixed_in)
+        affected = sorted(map(number_of, self.affected))
+        if not (affected or fixed):
+            raise ValueError("give `affected` or `fixed_in`")
+        order = [number for number in (good, *affected, fixed) if number]
+        if order != sorted(set(order)):
+            raise ValueError("the order must be `last_good` < each of `affected` < `fixed_in`")
+        return self
 
 
 class Example(Part):
@@ -189,6 +228,9 @@ class Signature(Part):
     confidence: Confidence = "confirmed"
     project: str = "vLLM"
     general: bool = False
+    meaning: Literal["specific", "broad"] = "specific"
+    family: Identifier | None = None
+    rank: int = 0
     transient: bool = False
     freezes: bool = False
     overrides: list[Identifier] = Field(default_factory=list)
@@ -196,7 +238,10 @@ class Signature(Part):
     supports: list[Identifier] = Field(default_factory=list)
     explain: Sentences
     avoid: Sentences = Field(default_factory=list)
-    sources: list[str] = Field(min_length=1)
+    sources: list[str] = Field(default_factory=list)
+    runbook: Link | None = None
+    bug: Bug | None = None
+    possible: list[Possible] = Field(default_factory=list)
     match: list[Matcher] = Field(min_length=1)
     when: When = Field(default_factory=When)
     context: list[Clue] = Field(default_factory=list)
@@ -206,8 +251,22 @@ class Signature(Part):
     example: list[Example] = Field(min_length=1)
     near_miss: list[Example] = Field(default_factory=list)
 
+    def beats(self, other: "Signature") -> bool:
+        """Whether `other` is dropped when both match."""
+        if self.family is not None and self.family == other.family and self.rank > other.rank:
+            return True
+        return other.id in self.overrides
+
+    @model_validator(mode="before")
+    @classmethod
+    def _general_is_broad(cls, fields: Any) -> Any:
+        is_general = isinstance(fields, dict) and fields.get("general")
+        return {"meaning": "broad"} | fields if is_general else fields
+
     @model_validator(mode="after")
-    def _fits_its_role(self) -> Self:
+    def _is_complete(self) -> Self:
+        if self.rank and self.family is None:
+            raise ValueError("a `rank` needs a `family`")
         if self.role in ("cause", "hazard") and self.category is None:
             raise ValueError(f"a {self.role} needs a `category`")
         if self.role in ("symptom", "wrapper") and not self.collect:

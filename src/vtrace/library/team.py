@@ -6,8 +6,9 @@ from pathlib import Path
 
 import platformdirs
 
+from vtrace.library.folders import builtin_folder
 from vtrace.library.library import Library, builtin_library
-from vtrace.library.loading import builtin_folder, load_signature, load_silenced
+from vtrace.library.loading import load_signature, load_silenced
 from vtrace.model.errors import SignatureError
 
 SILENCE_FILE = "silence.toml"

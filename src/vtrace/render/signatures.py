@@ -36,6 +36,7 @@ def signature_lines(signature: Signature, path: str, width: int) -> Iterator[Tex
         *(("Not", advice) for advice in signature.avoid),
         *(("Next", f"{step.what}\n{step.command or ''}") for step in signature.collect),
         *(("Source", source) for source in signature.sources),
+        *([("Runbook", signature.runbook)] if signature.runbook else []),
         ("File", path),
     ]
     for label, text in rows:
@@ -48,5 +49,5 @@ def describe_rule(rule: FixRule) -> str:
         for action, change in rule.changes
         if (name := change.flag or change.env)
     ]
-    notes = [*changes, f"costs {rule.cost}", PROOFS[rule.proof]]
-    return f"{rule.summary.rstrip('.')} ({'; '.join(notes)})"
+    notes = [*changes, rule.cost and f"downside: {rule.cost}", PROOFS[rule.proof]]
+    return f"{rule.summary.rstrip('.')} ({'; '.join(filter(None, notes))})"

@@ -1,4 +1,4 @@
-"""Drafts a signature from an incident that none names."""
+"""Drafts a signature from an incident that matches no signature."""
 
 import json
 import re
@@ -9,6 +9,7 @@ from vtrace.model.errors import VtraceError
 from vtrace.model.incident import Category
 from vtrace.redact import mask_secrets
 
+UNEDITED = "EDIT:"
 _ID_WORDS = 5
 _CLASS_NAME = re.compile(r"^[\w.]+: ")
 # Quoted data, paths and numbers differ from one occurrence to the next.
@@ -22,15 +23,14 @@ title = {title}  # EDIT: name the fault
 category = "{category}"  # EDIT
 severity = "{severity}"
 explain = "EDIT: what happened, and why."
-sources = ["EDIT: the file that prints the message, or a thread about it"]
+# runbook = "https://wiki.example.com/vllm/{id}"
 
 [[match]]
 literal = {literal}
 
 # [[fix]]
 # summary = "What to do"
-# cost = "what is given up"
-# proof = "inferred"
+# cost = "the downside, if there is one"
 # set = [{{ flag = "--enforce-eager", value = "true" }}]
 
 [[example]]
@@ -41,7 +41,7 @@ log = {example}
 def draft_signature(diagnosis: Diagnosis, category: Category) -> str:
     incident = next((i for i in diagnosis.incidents if i.signature is None), None)
     if incident is None:
-        raise VtraceError("this log has no unnamed incident to draft a signature from")
+        raise VtraceError("there is nothing to draft: this log has no failure without a signature")
     line = mask_secrets(incident.cause.text).split("\n")[0]
     literal = _longest_stable_part(line)
     words = re.findall(r"[a-z0-9]+", literal.lower())[:_ID_WORDS]
@@ -60,7 +60,7 @@ def _longest_stable_part(line: str) -> str:
     parts = [part.strip(" .,:;()[]") for part in _VARYING.split(message)]
     usable = [part for part in parts if len(part) >= MIN_LITERAL_LENGTH and part.isprintable()]
     if not usable:
-        raise VtraceError(f"the message has no stable words to match: {line[:200]}")
+        raise VtraceError(f"the message has no fixed text to match: {line[:200]}")
     return max(usable, key=len)
 
 

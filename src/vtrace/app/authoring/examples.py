@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from vtrace.app.authoring.drafting import UNEDITED
 from vtrace.app.diagnose.case import diagnose_text
 from vtrace.app.diagnose.reading import SourceReader
 from vtrace.cause.links import ANY_SYMPTOM, UNNAMED
@@ -20,6 +21,9 @@ def check_library(library: Library) -> list[str]:
 
 
 def problems_with(signature: Signature, library: Library) -> Iterator[str]:
+    for field in ("explain", "sources"):
+        if any(text.startswith(UNEDITED) for text in getattr(signature, field)):
+            yield f"`{field}` still has the draft's text; replace the parts marked EDIT"
     for name in (*signature.overrides, *signature.explains, *signature.supports):
         if name not in library and name not in (UNNAMED, ANY_SYMPTOM):
             yield f"there is no signature {name}"
@@ -37,7 +41,7 @@ def _check_example(signature: Signature, example: Example, library: Library) -> 
     claims = _claims(signature, example, library)
     for rivals in claims:
         if rivals:
-            yield f"also claimed by {', '.join(rivals)}; say which wins in `overrides`"
+            yield f"it also matches {', '.join(rivals)}; say which wins, with `rank` or `overrides`"
     incidents = diagnose_text(example.log, library).incidents
     if signature.role == "harmless" or (signature.role, signature.severity) == ("wrapper", "error"):
         if not claims:
@@ -58,7 +62,7 @@ def _check_example(signature: Signature, example: Example, library: Library) -> 
 
 
 def _claims(signature: Signature, example: Example, library: Library) -> list[list[str]]:
-    """For each statement that the signature claims, the others with an equal claim on it."""
+    """For each statement that the signature matches, the others that match it equally well."""
     reader = SourceReader("-", library)
     reader.feed(example.log.encode())
     claims = []

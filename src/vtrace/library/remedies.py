@@ -1,0 +1,32 @@
+"""Shared fixes. Each is a file in remedies/, and a signature names it in `use`."""
+
+import difflib
+import tomllib
+from functools import cache
+from typing import Any
+
+from vtrace.library.folders import builtin_folder
+
+
+@cache
+def remedy_names() -> list[str]:
+    return sorted(path.stem for path in builtin_folder("remedies").glob("*.toml"))
+
+
+def with_remedy(fix: dict[str, Any]) -> dict[str, Any]:
+    """The remedy's fields, replaced by the fix's own. The two `when` tables are merged."""
+    remedy = _read(str(fix["use"]))
+    when = fix.get("when", {})
+    if isinstance(when, dict):
+        when = remedy.get("when", {}) | when
+    return remedy | fix | {"when": when}
+
+
+@cache
+def _read(name: str) -> dict[str, Any]:
+    if name not in remedy_names():
+        close = difflib.get_close_matches(name, remedy_names(), n=1)
+        hint = f"Did you mean `{close[0]}`?" if close else f"Use one of {', '.join(remedy_names())}"
+        raise ValueError(f"there is no remedy `{name}`. {hint}")
+    path = builtin_folder("remedies") / f"{name}.toml"
+    return tomllib.loads(path.read_text(encoding="utf-8"))
