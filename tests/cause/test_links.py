@@ -69,7 +69,7 @@ def test_kill_is_joined_only_as_firmly_as_time_pid_and_host_allow(diagnose, log,
         assert first.confidence == confidence
         if confidence == "unknown":
             assert first.signature == "process-died"
-            assert "is not joined" in first.explanation
+            assert "is probably unrelated" in first.explanation
             assert [(i.signature, i.severity) for i in others] == [("host-oom-kill", "warning")]
         else:
             assert (first.signature, first.runs, others) == ("host-oom-kill", [0], [])
@@ -145,7 +145,7 @@ def test_holder_is_joined_only_if_its_figures_fit(diagnose):
     assert fits.evidence[0].place.endswith("gpus:16")
     assert "about 7 days after" in later.explanation
     assert "31877" not in differs.explanation
-    assert "not joined" in apart.explanation
+    assert "probably unrelated" in apart.explanation
 
 
 def test_illegal_access_cites_its_xid(diagnose):
@@ -166,7 +166,7 @@ def test_card_is_named_unless_the_log_was_refused_by_another(diagnose):
     other = diagnose(log=log, gpus="GPU 0: NVIDIA H200 (UUID: GPU-1)\n").incidents[0]
 
     assert "Tesla T4 (compute capability 7.5)" in same.explanation
-    assert "is not joined" in other.explanation
+    assert "is probably unrelated" in other.explanation
 
 
 def test_topology_says_nothing_of_a_healthy_run(diagnose):

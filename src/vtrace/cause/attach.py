@@ -1,165 +1,128 @@
-"""Joins what the dumps report to the runs that it hit, and reports the rest apart."""
+"""Links what the dumps report to the runs that it happened to."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
-from vtrace.cause.candidates import Reading
+from vtrace.cause.candidates import Candidate, candidate_from
 from vtrace.cause.contradictions import contradiction
-from vtrace.cause.correlate import Strength, Tie, tie_of
-from vtrace.cause.links import ANY_SYMPTOM, names
-from vtrace.cause.outcome import outcome_of
-from vtrace.cause.root_cause import Verdict
-from vtrace.cause.start import Start
+from vtrace.cause.correlate import Correlation, Strength, correlate
+from vtrace.cause.evidence import Link, RunEvidence
+from vtrace.cause.links import ANY_SYMPTOM, explains, supports
 from vtrace.detect.gpu_states import HELD
 from vtrace.library.library import Library
-from vtrace.library.matching import match_finding
-from vtrace.library.schema import Signature
-from vtrace.model.parsed import Sighting
-from vtrace.model.phase import is_later
-from vtrace.model.records import RunLog
-from vtrace.model.run import FAILED_OUTCOMES
+from vtrace.model.evidence import Remark
+from vtrace.model.parsed import MachineEvent
 
 _RUNS_COMPARED = 30
+# Events closer together than this are equally near to a failure.
+_SAME_TIME_SECONDS = 30
 
 
 @dataclass
-class _Candidate:
-    sighting: Sighting
-    start: Start
-    reading: Reading
-    signature: Signature
-    tie: Tie
+class _Pair:
+    """A machine event, and a run that it may have happened to."""
+
+    event: MachineEvent
+    run: RunEvidence
+    candidate: Candidate
+    correlation: Correlation
 
 
-def join_sightings(
-    sightings: list[Sighting], starts: list[Start], library: Library
-) -> list[tuple[Sighting, str]]:
-    """Returns those that stay apart, each with the reason, if it might have been joined."""
-    candidates = [
-        candidate
-        for start in starts[-_RUNS_COMPARED:]
-        for sighting in sightings
-        if (candidate := _candidate(sighting, start, library))
+def attach(
+    events: list[MachineEvent], runs: list[RunEvidence], library: Library
+) -> list[tuple[MachineEvent, str]]:
+    """Link each event to one run. Returns the rest, each with the reason if it nearly matched."""
+    pairs = [
+        pair
+        for run in reversed(runs[-_RUNS_COMPARED:])
+        for event in events
+        if (pair := _pair(event, run, library))
     ]
-    joined: set[int] = set()
+    linked: set[int] = set()
     reasons: dict[int, str] = {}
-    seen: set[tuple[Start, str]] = set()
-    order = {start: -position for position, start in enumerate(starts)}
-    for candidate in sorted(candidates, key=lambda c: (*_preference(c), order[c.start])):
-        key, kind = id(candidate.sighting), (candidate.start, candidate.signature.id)
-        if key in joined:
+    seen: set[tuple[RunEvidence, str]] = set()
+    for pair in sorted(pairs, key=_preference):
+        key, kind = id(pair.event), (pair.run, pair.candidate.identity)
+        if key in linked:
             continue
-        if candidate.tie.strength == Strength.APART:
-            reasons.setdefault(key, candidate.tie.reason)
+        if pair.correlation.strength == Strength.UNRELATED:
+            reasons.setdefault(key, pair.correlation.reason)
         elif kind not in seen:
-            _join(candidate, is_first=all(start is not candidate.start for start, _ in seen))
+            _link(pair, is_first=all(run is not pair.run for run, _ in seen))
             seen.add(kind)
-            joined.add(key)
-        elif candidate.tie.strength == Strength.CONFIRMED:
-            candidate.start.cited.append(candidate.reading.cause)
-            joined.add(key)
-    _mention_near_misses(candidates, joined)
-    if any(id(s) in joined for s in sightings if s.finding.name == HELD):
-        # The other GPUs' processes are then beside the point.
-        sightings = [s for s in sightings if s.finding.name != HELD]
-    return [(s, reasons.get(id(s), "")) for s in sightings if id(s) not in joined]
+            linked.add(key)
+        elif pair.correlation.strength == Strength.CONFIRMED:
+            pair.run.cited.append(pair.candidate.cause)
+            linked.add(key)
+    _mention_near_misses([pair for pair in pairs if id(pair.event) not in linked])
+    if any(id(event) in linked for event in events if event.finding.name == HELD):
+        # The processes on the other GPUs then do not matter.
+        events = [event for event in events if event.finding.name != HELD]
+    return [(event, reasons.get(id(event), "")) for event in events if id(event) not in linked]
 
 
-def read_sighting(sighting: Sighting, log: RunLog, library: Library) -> Reading | None:
-    for match in match_finding(library, log, sighting.finding)[:1]:
-        return Reading(log, match.cause, match.signature.role, "logged", log.run.phase, match=match)
-    return None
-
-
-def _candidate(sighting: Sighting, start: Start, library: Library) -> _Candidate | None:
-    reading = read_sighting(sighting, start.log, library)
-    if reading is None or reading.signature is None:
+def _pair(event: MachineEvent, run: RunEvidence, library: Library) -> _Pair | None:
+    candidate = candidate_from(event.finding, run.log, library)
+    if candidate is None or candidate.signature is None:
         return None
-    signature, failure = reading.signature, start.failure
-    reason = failure and contradiction(sighting.finding, failure.root)
-    tie = Tie(Strength.APART, reason) if reason else tie_of(sighting, start)
-    if failure is None:
-        # A killed API server's log just stops.
+    signature, lead = candidate.signature, run.lead
+    reason = lead and contradiction(event.finding, lead)
+    found = Correlation(Strength.UNRELATED, reason) if reason else correlate(event, run)
+    if lead is None:
+        # The log of a killed API server just stops.
         ends_runs = signature.severity == "fatal" and ANY_SYMPTOM in signature.explains
-        is_sure = tie.strength == Strength.CONFIRMED and (sighting.pid or not sighting.host)
-        was_stopped = start.log.shutdown and not sighting.since
-        if not (ends_runs and is_sure and start.log.is_vllm) or was_stopped or sighting.is_state:
+        is_sure = found.strength == Strength.CONFIRMED and (event.pid or not event.host)
+        was_stopped = run.log.shutdown and not event.since
+        if not (ends_runs and is_sure and run.log.is_vllm) or was_stopped or event.is_state:
             return None
-    elif not (_explains(signature, failure) or names(signature.supports, failure)):
+    elif not (_explains_run(candidate, run) or supports(candidate, lead)):
         return None
-    return _Candidate(sighting, start, reading, signature, tie)
+    return _Pair(event, run, candidate, found)
 
 
-def _is_deadly(signature: Signature) -> bool:
-    return signature.role == "cause" and signature.severity != "warning"
+def _explains_run(candidate: Candidate, run: RunEvidence) -> bool:
+    """If the log's best candidate is a guess, it is enough to explain the symptom behind it."""
+    own = run.lead.signature if run.lead else None
+    is_guess = own is not None and own.confidence == "likely" and own.explains
+    return any(explains(candidate, failure) for failure in run.ranked[: 2 if is_guess else 1])
 
 
-def _explains(signature: Signature, failure: Verdict) -> bool:
-    """A guess that the log led to stands in for the symptom that it was to explain."""
-    own = failure.root.signature
-    guessed_at = (
-        failure.consequences[:1] if own and own.confidence == "likely" and own.explains else []
-    )
-    readings = (failure.root, *guessed_at)
-    return any(names(signature.explains, Verdict(reading, "fatal")) for reading in readings)
-
-
-def _preference(candidate: _Candidate) -> tuple[int, ...]:
-    sighting, signature, failure = candidate.sighting, candidate.signature, candidate.start.failure
-    own = failure.root.signature if failure else None
+def _preference(pair: _Pair) -> tuple[int, ...]:
+    event, candidate, lead = pair.event, pair.candidate, pair.run.lead
     return (
-        candidate.tie.strength,
-        failure is not None and not _explains(signature, failure),
-        sighting.pid not in candidate.start.pids and signature.category == "host-resources",
-        own is None or own.id not in signature.explains,
-        abs(candidate.tie.seconds) // 30,
-        # Of kills that have no time, the last is the likeliest to be this run's.
-        -sighting.finding.cause.line if sighting.pid and not sighting.times else 0,
+        pair.correlation.strength,
+        lead is not None and not _explains_run(candidate, pair.run),
+        event.pid not in pair.run.pids and candidate.traits.kills_any_process,
+        not (lead and candidate.signature and lead.identity in candidate.signature.explains),
+        abs(pair.correlation.seconds) // _SAME_TIME_SECONDS,
+        # Of kills that have no time, the last is the likeliest to belong to this run.
+        -event.finding.cause.line if event.pid and not event.times else 0,
     )
 
 
-def _join(candidate: _Candidate, *, is_first: bool) -> None:
-    start, reading, tie = candidate.start, candidate.reading, candidate.tie
-    signature, failure, place = candidate.signature, start.failure, reading.cause.place
-    is_sure = tie.strength == Strength.CONFIRMED
+def _link(pair: _Pair, *, is_first: bool) -> None:
+    event, run, candidate, reason = pair.event, pair.run, pair.candidate, pair.correlation.reason
+    is_sure, lead = pair.correlation.strength == Strength.CONFIRMED, run.lead
     if not is_first and not is_sure:
-        start.cited.append(reading.cause)
-    elif failure is None:
-        start.verdicts.insert(0, Verdict(reading, "fatal"))
-    elif is_first and _explains(signature, failure) and (is_sure or failure.root.role != "cause"):
-        _replace_root(start, failure, reading)
-        start.is_doubted = not is_sure
-        failure.severity = "fatal" if _is_deadly(signature) else failure.severity
-    elif is_first or candidate.sighting.is_state:
-        start.backing.append(Verdict(reading, "warning"))
+        run.cited.append(candidate.cause)
+    elif lead is None or (
+        is_first and _explains_run(candidate, run) and (is_sure or lead.role != "cause")
+    ):
+        run.links.append(Link("explains", candidate, is_sure))
+    elif is_first or event.is_state:
+        run.links.append(Link("supports", candidate))
     else:
-        start.cited += [reading.cause, *candidate.sighting.finding.evidence]
-    if tie.reason and (is_first or not is_sure or candidate.sighting.is_state):
-        verb = "" if candidate.sighting.is_state else "is joined to the log, as "
-        start.remarks.append(f"{place} {verb}{tie.reason}.")
-    if start.log.run.outcome not in FAILED_OUTCOMES:
-        start.log.run.outcome = outcome_of(start.log, start.verdicts)
+        run.cited += [candidate.cause, *event.finding.evidence]
+    if reason and (is_first or not is_sure or event.is_state):
+        verb = "" if event.is_state else f"is {'' if is_sure else 'probably '}about this run: "
+        run.remarks.append(Remark(text=f"{{place}} {verb}{reason}.", citation=candidate.cause))
 
 
-def _replace_root(start: Start, failure: Verdict, reading: Reading) -> None:
-    old = failure.root
-    if old.role != "symptom" and old.signature and old.signature.confidence == "likely":
-        start.backing.append(Verdict(old, "warning"))
-    else:
-        start.cited.insert(0, old.cause)
-        failure.consequences[:0] = [old] if old.event else []
-    phase = old.phase if is_later(old.phase, reading.phase) else reading.phase
-    failure.root, failure.repeats = replace(reading, phase=phase), []
-    start.unfinished = failure if failure.severity == "warning" else None
-
-
-def _mention_near_misses(candidates: list[_Candidate], joined: set[int]) -> None:
-    """A failure that is still unexplained says why the nearest report does not explain it."""
-    apart = [c for c in candidates if c.tie.strength == Strength.APART]
-    told: set[Start] = set()
-    for candidate in sorted(apart, key=lambda c: abs(c.tie.seconds)):
-        start, failure = candidate.start, candidate.start.failure
-        is_open = failure is not None and failure.root.role in ("symptom", "wrapper")
-        if is_open and start not in told and id(candidate.sighting) not in joined:
-            told.add(start)
-            place, reason = candidate.reading.cause.place, candidate.tie.reason
-            start.remarks.append(f"{place} is not joined to the log, as {reason}.")
+def _mention_near_misses(pairs: list[_Pair]) -> None:
+    """A failure that is still unexplained says why the nearest event does not explain it."""
+    told: set[RunEvidence] = set()
+    for pair in sorted(pairs, key=lambda pair: abs(pair.correlation.seconds)):
+        is_open = pair.run.lead is not None and pair.run.lead.role in ("symptom", "wrapper")
+        if pair.correlation.strength == Strength.UNRELATED and is_open and pair.run not in told:
+            told.add(pair.run)
+            text = f"{{place}} is probably unrelated to this run: {pair.correlation.reason}."
+            pair.run.remarks.append(Remark(text=text, citation=pair.candidate.cause))

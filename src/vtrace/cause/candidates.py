@@ -1,15 +1,19 @@
-"""What each event of a run says, taken by itself."""
+"""Turns each event and finding into a candidate: something that may be the root cause."""
 
 import re
 from dataclasses import dataclass
 from typing import Literal
 
+from vtrace.detect.run import findings_of
 from vtrace.library.library import Library
 from vtrace.library.matching import MAX_CAUSE_LINES, Match, match_event, match_finding
 from vtrace.library.schema import Role, Signature
+from vtrace.model.categories import Traits, traits_of
 from vtrace.model.evidence import Citation
 from vtrace.model.phase import Phase
-from vtrace.model.records import Entry, Event, Finding, RunLog, Statement
+from vtrace.model.findings import Finding
+from vtrace.model.records import Entry, Event, RunLog, Statement
+from vtrace.model.stable import stable_words
 
 # How the program treated it: it escaped, it ended one request, it was logged, or it was handled.
 Handling = Literal["uncaught", "request", "logged", "handled"]
@@ -17,13 +21,20 @@ Handling = Literal["uncaught", "request", "logged", "handled"]
 _REQUEST_FRAME = re.compile(r"[/\\](?:starlette|fastapi|uvicorn)[/\\]|serving\w*\.py")
 _SOURCE_LINE = re.compile(r"\s*raise [\w.]+(?:\(|$)")
 _IGNORED_HEADING = re.compile(r"Exception ignored|Exception in thread|never retrieved")
-# Python raises these to steer itself; the exception raised while handling one says more.
-_STEERING = ("KeyError", "AttributeError", "StopIteration", "Empty", "Timeout", "CancelledError")
+# Python code raises these for control flow; the exception raised while handling one says more.
+_CONTROL_FLOW = (
+    "KeyError",
+    "AttributeError",
+    "StopIteration",
+    "Empty",
+    "Timeout",
+    "CancelledError",
+)
 _SHALLOW_FRAMES = 3
 
 
 @dataclass(slots=True, eq=False)
-class Reading:
+class Candidate:
     log: RunLog
     cause: Citation
     role: Role
@@ -47,18 +58,34 @@ class Reading:
     def is_bare_line(self) -> bool:
         return self.event is not None and self.event.kind == "line" and self.match is None
 
+    @property
+    def traits(self) -> Traits:
+        return traits_of(self.signature.category if self.signature else None)
 
-def read_run(library: Library, log: RunLog, findings: list[Finding]) -> list[Reading]:
-    readings = [_read_event(library, log, event) for event in log.events]
-    for finding in findings:
-        for match in match_finding(library, log, finding)[:1]:
-            role = match.signature.role
-            readings.append(Reading(log, match.cause, role, "logged", log.run.phase, match=match))
-    kept = (reading for reading in readings if reading and reading.role != "harmless")
-    return sorted(kept, key=lambda reading: reading.cause.line)
+    @property
+    def identity(self) -> str:
+        """The same for candidates that are repeats of one fault."""
+        if self.signature and (self.role != "cause" or not self.signature.general):
+            return self.signature.id
+        return stable_words(self.cause.text)
 
 
-def _read_event(library: Library, log: RunLog, event: Event) -> Reading | None:
+def candidates_of(library: Library, log: RunLog) -> list[Candidate]:
+    found = [_read_event(library, log, event) for event in log.events]
+    found += [candidate_from(finding, log, library) for finding in findings_of(log)]
+    kept = (candidate for candidate in found if candidate and candidate.role != "harmless")
+    return sorted(kept, key=lambda candidate: candidate.cause.line)
+
+
+def candidate_from(finding: Finding, log: RunLog, library: Library) -> Candidate | None:
+    """None if no signature claims the finding."""
+    for match in match_finding(library, log, finding):
+        role = match.signature.role
+        return Candidate(log, match.cause, role, "logged", log.run.phase, match=match)
+    return None
+
+
+def _read_event(library: Library, log: RunLog, event: Event) -> Candidate | None:
     if event.after_shutdown:
         return None
     # The source line of a frame whose first line was cut off can quote any message.
@@ -71,38 +98,38 @@ def _read_event(library: Library, log: RunLog, event: Event) -> Reading | None:
     best = matches[0] if matches else None
     if handling is None and not (best and best.signature.role == "hazard"):
         return None
-    reading = Reading(log, _whole(event), "cause", handling or "handled", event.phase, event)
+    candidate = Candidate(log, _whole(event), "cause", handling or "handled", event.phase, event)
     if best and best.signature.role not in ("wrapper", "symptom"):
-        return _named(reading, best)
+        return _named(candidate, best)
     statement = _deepest_unexplained(event, matches)
     if statement is None:
         assert best is not None
         if best.signature.role == "wrapper" and best.values.get("quoted", "").strip():
-            reading.cause, reading.statement = best.cause, best.statement
-            reading.quoted = best.values["quoted"]
-            return reading
-        return _named(reading, best)
+            candidate.cause, candidate.statement = best.cause, best.statement
+            candidate.quoted = best.values["quoted"]
+            return candidate
+        return _named(candidate, best)
     if event.kind == "line" and event.first.level not in (None, "ERROR", "CRITICAL"):
         return None
-    reading.statement, reading.cause = statement, _cite_statement(event, statement)
-    return reading
+    candidate.statement, candidate.cause = statement, _cite_statement(event, statement)
+    return candidate
 
 
-def _named(reading: Reading, match: Match) -> Reading:
-    reading.match, reading.role = match, match.signature.role
-    reading.cause, reading.statement = match.cause, match.statement
-    return reading
+def _named(candidate: Candidate, match: Match) -> Candidate:
+    candidate.match, candidate.role = match, match.signature.role
+    candidate.cause, candidate.statement = match.cause, match.statement
+    return candidate
 
 
 def _whole(event: Event) -> Citation:
     return event.cite(event.first.number, event.end_line, event.first.text.strip())
 
 
-def _read_cut_traceback(library: Library, log: RunLog, event: Event) -> Reading | None:
+def _read_cut_traceback(library: Library, log: RunLog, event: Event) -> Candidate | None:
     if event.last_line < log.run.end_line - 2 or event.first.level not in (None, "ERROR"):
         return None
     for match in match_finding(library, log, Finding("traceback-cut", _whole(event))):
-        return _named(Reading(log, match.cause, "symptom", "logged", event.phase, event), match)
+        return _named(Candidate(log, match.cause, "symptom", "logged", event.phase, event), match)
     return None
 
 
@@ -147,12 +174,12 @@ def _deepest_unexplained(event: Event, matches: list[Match]) -> Statement | None
             if any(m.statement is statement and m.signature.role == "symptom" for m in matches):
                 return None
             continue
-        steers = any(name in (statement.exception or "") for name in _STEERING)
+        is_control_flow = any(name in (statement.exception or "") for name in _CONTROL_FLOW)
         is_last = position == len(event.chain) - 1
         says_nothing = ": " not in statement.text
         is_shallow = statement.handled and len(statement.frames) <= _SHALLOW_FRAMES
         is_exit_status = (statement.exception or "").endswith("CalledProcessError")
-        if is_last or not (is_exit_status or (steers and (is_shallow or says_nothing))):
+        if is_last or not (is_exit_status or (is_control_flow and (is_shallow or says_nothing))):
             return statement
     return None
 

@@ -1,8 +1,8 @@
-"""A state of the machine is joined to a failure only if it agrees with the log's own figures."""
+"""A state of the machine is linked to a failure only if it agrees with the log's own figures."""
 
-from vtrace.cause.candidates import Reading
+from vtrace.cause.candidates import Candidate
 from vtrace.detect.gpu_states import HELD, MIXED
-from vtrace.model.records import Finding
+from vtrace.model.findings import Finding
 from vtrace.sizing.budget import plain_number
 from vtrace.sizing.host_memory import ranks
 
@@ -11,7 +11,7 @@ _MEMORY_SLACK_MIB = 2048
 _FULL_SHARE = 0.9
 
 
-def contradiction(finding: Finding, failure: Reading) -> str | None:
+def contradiction(finding: Finding, failure: Candidate) -> str | None:
     shown = finding.values
     said = failure.match.values if failure.match else {}
     path = said.get("path", "")
@@ -24,7 +24,7 @@ def contradiction(finding: Finding, failure: Reading) -> str | None:
     return None
 
 
-def _holds_what_is_missing(shown: dict[str, str], said: dict[str, str], failure: Reading) -> bool:
+def _holds_what_is_missing(shown: dict[str, str], said: dict[str, str], failure: Candidate) -> bool:
     used, total = int(shown["used_mib"]), int(shown.get("total_mib", 0))
     free_gib, total_gib = plain_number(said.get("free")), plain_number(said.get("total"))
     if free_gib is not None and total_gib:
@@ -34,7 +34,7 @@ def _holds_what_is_missing(shown: dict[str, str], said: dict[str, str], failure:
     return is_named or (used >= _FULL_SHARE * total > 0 and failure.phase != "serving")
 
 
-def _has_capable_cards(shown: dict[str, str], said: dict[str, str], failure: Reading) -> bool:
+def _has_capable_cards(shown: dict[str, str], said: dict[str, str], failure: Candidate) -> bool:
     required = plain_number(said.get("required"))
     is_new_enough = required is not None and int(shown["newest_capability"]) >= required
     return is_new_enough and len(shown["indexes"].split(",")) >= ranks(failure.log.run)

@@ -3,14 +3,16 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from vtrace.cause.start import Start
+from vtrace.cause.choose import outcome_of
+from vtrace.cause.evidence import RunEvidence
 from vtrace.detect.gpu_states import state
 from vtrace.detect.machine import Machine
 from vtrace.model.deployment import Deployment
 from vtrace.model.diagnosis import Diagnosis
 from vtrace.model.memory import size_text
-from vtrace.model.parsed import Sighting
-from vtrace.model.records import Finding, RunLog
+from vtrace.model.parsed import MachineEvent
+from vtrace.model.findings import Finding
+from vtrace.model.records import RunLog
 from vtrace.sizing import host_memory
 
 _PATHS = {
@@ -29,9 +31,9 @@ _POOL_LINES = {
 }
 
 
-def pcie_path(start: Start, machine: Machine) -> Iterator[Sighting]:
+def pcie_path(evidence: RunEvidence, machine: Machine) -> Iterator[MachineEvent]:
     """The longest path without NVLink between two of the run's GPUs."""
-    run = start.log.run
+    run = evidence.log.run
     ranks = int(host_memory.ranks(run))
     if ranks == 1 and "--tensor-parallel-size" in run.settings:
         return
@@ -52,8 +54,8 @@ def pcie_path(start: Start, machine: Machine) -> Iterator[Sighting]:
         yield from state("gpus-without-nvlink", machine.cards[position], "links", values)
 
 
-def host_pools(start: Start, machine: Machine, case: Diagnosis) -> Iterator[Sighting]:
-    log = start.log
+def host_pools(evidence: RunEvidence, machine: Machine, case: Diagnosis) -> Iterator[MachineEvent]:
+    log = evidence.log
     deployment = Deployment(log.run, case.gpus, case.host)
     pools = host_memory.host_pools(log.run)
     if not pools:
@@ -61,7 +63,7 @@ def host_pools(start: Start, machine: Machine, case: Diagnosis) -> Iterator[Sigh
     largest = max(pools, key=lambda pool: pools[pool])
     values = {"size": size_text(pools[largest])}
     died_loading = (
-        log.run.outcome == "failed-to-start" and host_memory.host_limit_gib(deployment) is None
+        outcome_of(evidence) == "failed-to-evidence" and host_memory.host_limit_gib(deployment) is None
     )
     if over := host_memory.over_limit(deployment):
         values["over"] = over
@@ -70,12 +72,12 @@ def host_pools(start: Start, machine: Machine, case: Diagnosis) -> Iterator[Sigh
         limit = machine.facts.get("memory_limit") or machine.facts.get("host_memory")
         for finding in _at_pool(log, largest, name, values):
             finding.evidence += [limit.citation] if limit else []
-            yield Sighting(finding, is_state=True)
+            yield MachineEvent(finding, is_state=True)
     on_gpus = (log.run.memory.kv_cache_gib or 0) * host_memory.ranks(log.run)
     if pools.get("offload_pool", on_gpus) < on_gpus:
         values = {"size": size_text(pools["offload_pool"]), "on_gpus": size_text(on_gpus)}
         findings = _at_pool(log, "offload_pool", "offload-pool-too-small", values)
-        yield from (Sighting(finding, is_state=True) for finding in findings)
+        yield from (MachineEvent(finding, is_state=True) for finding in findings)
 
 
 def _at_pool(log: RunLog, pool: str, name: str, values: dict[str, str]) -> list[Finding]:
@@ -83,15 +85,15 @@ def _at_pool(log: RunLog, pool: str, name: str, values: dict[str, str]) -> list[
     return [Finding(name, log.cite(entry), values) for entry in entries[:1]]
 
 
-def with_start_time(sighting: Sighting, starts: list[Start]) -> Sighting:
+def with_start_time(event: MachineEvent, runs: list[RunEvidence]) -> MachineEvent:
     """Tell a probe's finding how long a start took that was allowed to finish."""
-    if "probe" not in sighting.finding.values:
-        return sighting
+    if "probe" not in event.finding.values:
+        return event
     ready = [
-        sum(span.seconds or 0 for span in start.log.run.phases[:-1])
-        for start in starts
-        if start.log.has_start and start.log.run.phase == "serving"
+        sum(span.seconds or 0 for span in evidence.log.run.phases[:-1])
+        for evidence in runs
+        if evidence.log.has_start and evidence.log.run.phase == "serving"
     ]
     values = {"ready_seconds": str(max(ready))} if any(ready) else {}
-    finding = replace(sighting.finding, values=sighting.finding.values | values)
-    return replace(sighting, finding=finding)
+    finding = replace(event.finding, values=event.finding.values | values)
+    return replace(event, finding=finding)

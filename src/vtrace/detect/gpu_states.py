@@ -6,8 +6,8 @@ from statistics import median
 
 from vtrace.detect.machine import Card, Machine
 from vtrace.model.machine import GpuProcess, size_text
-from vtrace.model.parsed import Sighting
-from vtrace.model.records import Finding
+from vtrace.model.parsed import MachineEvent
+from vtrace.model.findings import Finding
 from vtrace.parse.machine.tables import newest_cuda
 
 HELD = "gpu-memory-held"
@@ -24,7 +24,7 @@ _HEALTH = {
 }
 
 
-def gpu_states(machine: Machine) -> Iterator[Sighting]:
+def gpu_states(machine: Machine) -> Iterator[MachineEvent]:
     for card in machine.cards:
         gpu = card.gpu
         values: dict[str, object] = {
@@ -40,17 +40,17 @@ def gpu_states(machine: Machine) -> Iterator[Sighting]:
     yield from _driver_behind_torch(machine)
 
 
-def state(name: str, card: Card, fact: str, values: dict[str, object]) -> Iterator[Sighting]:
+def state(name: str, card: Card, fact: str, values: dict[str, object]) -> Iterator[MachineEvent]:
     """A finding at the line that states this fact of the card, if a dump states it."""
     if source := card.source_of(fact):
         dump, citation = source
         known = {"gpu": card.gpu.index, **values}
         texts = {key: str(value) for key, value in known.items() if value not in (None, "")}
         times = (dump.time,) if dump.time else ()
-        yield Sighting(Finding(name, citation, texts), times, is_state=True)
+        yield MachineEvent(Finding(name, citation, texts), times, is_state=True)
 
 
-def _held_memory(card: Card) -> Iterator[Sighting]:
+def _held_memory(card: Card) -> Iterator[MachineEvent]:
     gpu = card.gpu
     holder = max(gpu.processes, key=lambda p: p.memory_used_mib or 0, default=GpuProcess(pid=0))
     held = holder.memory_used_mib or 0
@@ -72,14 +72,14 @@ def _held_memory(card: Card) -> Iterator[Sighting]:
         yield from state(HELD, card, "memory_used_mib", values)
 
 
-def looks_left_over(sighting: Sighting) -> bool:
+def looks_left_over(event: MachineEvent) -> bool:
     """True if an idle GPU's memory is held by vLLM, a dead process or an unlisted one."""
-    values = sighting.finding.values
+    values = event.finding.values
     is_suspect = re.search(r"(?i)vllm|ray::|not found|defunct|^-$", values.get("process", ""))
     return values.get("busy_percent") == "0" and bool(is_suspect or "unlisted" in values)
 
 
-def _mixed_cards(cards: list[Card]) -> Iterator[Sighting]:
+def _mixed_cards(cards: list[Card]) -> Iterator[MachineEvent]:
     named = {card.gpu.name: card for card in reversed(cards) if card.gpu.name}
     dumps = [{id(dump) for dump, _ in card.seen_in} for card in named.values()]
     # Cards of different dumps may be in different hosts.
@@ -94,7 +94,7 @@ def _mixed_cards(cards: list[Card]) -> Iterator[Sighting]:
         yield from state(MIXED, best, "name", values)
 
 
-def _underused(cards: list[Card]) -> Iterator[Sighting]:
+def _underused(cards: list[Card]) -> Iterator[MachineEvent]:
     loads = [
         (card.gpu.utilization.mean_percent, position)
         for position, card in enumerate(cards)
@@ -110,7 +110,7 @@ def _underused(cards: list[Card]) -> Iterator[Sighting]:
             yield from state("one-gpu-underused", cards[position], "utilization_percent", values)
 
 
-def _driver_behind_torch(machine: Machine) -> Iterator[Sighting]:
+def _driver_behind_torch(machine: Machine) -> Iterator[MachineEvent]:
     driver = machine.facts.get("driver_version")
     torches = [dump.packages["torch"] for dump in machine.dumps if "torch" in dump.packages]
     built = re.search(r"\+cu(\d\d)\d\b", torches[-1]) if torches else None
@@ -123,4 +123,4 @@ def _driver_behind_torch(machine: Machine) -> Iterator[Sighting]:
     if int(built[1]) > supported:
         values = {"torch": torches[-1], "built_for": built[1], "supported": str(supported)}
         finding = Finding("driver-behind-torch", driver.citation, values | {"driver": driver.value})
-        yield Sighting(finding, is_state=True)
+        yield MachineEvent(finding, is_state=True)

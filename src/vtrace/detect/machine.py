@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from vtrace.model.diagnosis import Diagnosis
 from vtrace.model.evidence import Citation
 from vtrace.model.machine import Gpu, size_text
-from vtrace.model.parsed import Dump, Sighting
+from vtrace.model.parsed import Dump, MachineEvent
 
 # These say which process is where, and nothing of the card.
 _PROCESS_LISTS = ("nvidia-smi-pmon",)
@@ -44,8 +44,8 @@ class Machine:
     facts: dict[str, Stated]
 
     @property
-    def sightings(self) -> list[Sighting]:
-        return [sighting for dump in self.dumps for sighting in dump.sightings]
+    def events(self) -> list[MachineEvent]:
+        return [event for dump in self.dumps for event in dump.events]
 
 
 def describe_machine(dumps: list[Dump], case: Diagnosis) -> Machine:

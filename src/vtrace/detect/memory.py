@@ -2,7 +2,8 @@
 
 from vtrace.model.deployment import Deployment
 from vtrace.model.memory import size_text
-from vtrace.model.records import Finding, RunLog
+from vtrace.model.findings import Finding
+from vtrace.model.records import RunLog
 from vtrace.parse.allocations import has_error
 from vtrace.sizing import budget
 

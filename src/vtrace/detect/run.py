@@ -1,7 +1,8 @@
 """Runs every detector that needs only a run's log."""
 
 from vtrace.detect import memory, slowness, unfinished_steps
-from vtrace.model.records import Finding, RunLog
+from vtrace.model.findings import Finding
+from vtrace.model.records import RunLog
 
 
 def findings_of(log: RunLog) -> list[Finding]:

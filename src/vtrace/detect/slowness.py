@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterator
 from itertools import groupby, takewhile
 
 from vtrace.model.clock import seconds_between
-from vtrace.model.records import Finding, RunLog, Stats
+from vtrace.model.findings import Finding
+from vtrace.model.records import RunLog, Stats
 
 # A burst is normal; a state must last this many stats lines, ten seconds each.
 _SUSTAINED = 3

@@ -5,8 +5,13 @@ The lines come from `log.clues`, so the signature that claims a finding names th
 
 import re
 
-from vtrace.model.records import Entry, Finding, RunLog
+from vtrace.model.clock import seconds_between
+from vtrace.model.phase import ACTIVITIES
+from vtrace.model.findings import Finding
+from vtrace.model.records import Entry, RunLog
 
+# More lines than this after a step are those of the script that called `LLM()`.
+_OWN_LINES = 50
 _NCCL_START = "vLLM is using nccl"
 # What vLLM prints once NCCL's first exchange has worked.
 _NCCL_DONE = (" is assigned as ", "Custom allreduce is disabled", "vLLM message queue")
@@ -57,3 +62,22 @@ def _unfinished_build(log: RunLog) -> list[Finding]:
 def _lines(log: RunLog, *literals: str) -> list[Entry]:
     entries = (entry for literal in literals for entry in log.clues.get(literal, []))
     return sorted(entries, key=lambda entry: entry.number)
+
+
+def unfinished_start(log: RunLog) -> Finding | None:
+    """A start that neither failed nor got as far as serving."""
+    run = log.run
+    if log.last_milestone is None or run.phase is None or run.phase == "serving":
+        return None
+    # `LLM()` prints nothing more once its engine is up.
+    went_on = run.phase == "starting-api" or run.end_line > log.last_milestone.number + _OWN_LINES
+    if not log.is_vllm or (went_on and run.launch.style != "serve"):
+        return None
+    values = {"activity": ACTIVITIES[run.phase]}
+    last_time = (log.shutdown and log.shutdown.time) or run.ended
+    if (seconds := seconds_between(run.started, last_time)) is not None:
+        values["seconds"] = str(seconds)
+    reached = log.cite(log.last_milestone)
+    if log.shutdown:
+        return Finding("stopped-before-ready", log.cite(log.shutdown), values, [reached])
+    return None if log.has_exited else Finding("log-ends-before-ready", reached, values)

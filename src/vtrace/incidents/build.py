@@ -1,56 +1,101 @@
-"""A verdict, written out as an incident."""
+"""Writes a fault out as an incident."""
 
-from vtrace.cause.candidates import Reading
-from vtrace.cause.root_cause import Verdict, identity, times_seen
+from dataclasses import dataclass, replace
+
+from vtrace.model.deployment import Deployment
+from vtrace.cause.candidates import Candidate
+from vtrace.cause.choose import Fault
+from vtrace.cause.evidence import RunEvidence
+from vtrace.cause.lesser import times_seen
+from vtrace.detect.machine import Machine
 from vtrace.incidents import unnamed
 from vtrace.incidents.explain import explain
 from vtrace.incidents.fingerprint import fingerprint_of
+from vtrace.incidents.machine_notes import notes_for, steps_still_needed
+from vtrace.incidents.places import Places
 from vtrace.library.library import Library
-from vtrace.model.deployment import Deployment
 from vtrace.model.diagnosis import Diagnosis
-from vtrace.model.evidence import Citation
+from vtrace.model.evidence import Citation, Remark
 from vtrace.model.incident import Confidence, Incident
-from vtrace.model.records import Event, RunLog
+from vtrace.model.records import Event
 
 MAX_CONSEQUENCES = 20
 
 
-def write_incident(verdict: Verdict, log: RunLog, case: Diagnosis, library: Library) -> Incident:
-    """`log` is the run that the fault hit; `case` gives the machine."""
-    root = verdict.root
-    same = [root, *verdict.repeats]
-    incident = Incident(
-        fingerprint=fingerprint_of(root),
-        count=1 if verdict.severity == "fatal" or root.role == "hazard" else times_seen(same),
-        severity=verdict.severity,
-        confidence=_confidence_of(root),
-        hazard=root.role == "hazard" and verdict.severity == "warning",
-        title=unnamed.title_of(root.quoted or root.cause.text),
-        phase=root.phase or log.run.phase,
-        cause=root.cause,
-        last_time=(root.event and root.event.last_time) or root.cause.time,
-        exception=root.statement.exception if root.statement else None,
-        processes=sorted({p for r in same if r.event for p in r.event.count_by_process if p}),
-        evidence=[reading.cause for reading in verdict.support],
-        consequences=_distinct(verdict.consequences),
-        traceback=_traceback_of([*same, *verdict.consequences[:1]]),
-    )
-    if root.match:
-        explain(incident, root.match, Deployment(log.run, case.gpus, case.host), log, library)
-    else:
-        _describe_unnamed(incident, root)
-    return incident
+@dataclass
+class IncidentBuilder:
+    case: Diagnosis
+    machine: Machine
+    library: Library
+    places: Places
+
+    def build(self, fault: Fault, run: RunEvidence) -> Incident:
+        incident = self._describe(fault, run)
+        cited = fault.cited
+        for candidate in fault.contributing:
+            other = self._describe(Fault(candidate, "warning"), run)
+            cited = [other.cause, *cited, *other.evidence]
+            _add_advice(incident, other)
+        incident.explanation = self._with_remarks(incident.explanation, fault.remarks)
+        by_place = {c.place: c for c in (*cited, *incident.evidence) if c != incident.cause}
+        incident.evidence = list(by_place.values())
+        if run.lead or run.has_problems:
+            incident.collect = steps_still_needed(incident, self.machine)
+        return self.places.incident(incident)
+
+    def _describe(self, fault: Fault, run: RunEvidence) -> Incident:
+        root, log = fault.root, run.log
+        same = [root, *fault.repeats]
+        incident = Incident(
+            fingerprint=fingerprint_of(root),
+            count=1 if fault.severity == "fatal" or root.role == "hazard" else times_seen(same),
+            severity=fault.severity,
+            confidence=_confidence_of(fault),
+            hazard=fault.is_hazard,
+            title=unnamed.title_of(root.quoted or root.cause.text),
+            phase=root.phase or log.run.phase,
+            cause=root.cause,
+            last_time=fault.last_time or (root.event and root.event.last_time) or root.cause.time,
+            exception=root.statement.exception if root.statement else None,
+            processes=sorted({p for c in same if c.event for p in c.event.count_by_process if p}),
+            evidence=[candidate.cause for candidate in fault.support],
+            consequences=_distinct(fault.consequences),
+            traceback=_traceback_of([*same, *fault.consequences[:1]]),
+        )
+        if root.match is None:
+            _describe_unnamed(incident, root)
+            return incident
+        notes = notes_for(root.match, fault, run, self.machine)
+        match = replace(root.match, values=notes.values | root.match.values)
+        deployment = Deployment(log.run, self.case.gpus, self.case.host)
+        explain(incident, match, deployment, log, self.library)
+        incident.evidence += notes.citations
+        incident.explanation = self._with_remarks(incident.explanation, notes.remarks)
+        return incident
+
+    def _with_remarks(self, explanation: str, remarks: list[Remark]) -> str:
+        return " ".join([explanation, *dict.fromkeys(map(self.places.remark, remarks))]).strip()
 
 
-def _confidence_of(root: Reading) -> Confidence:
+def _add_advice(incident: Incident, other: Incident) -> None:
+    incident.explanation = f"{incident.explanation} {other.explanation}".strip()
+    changed = [{change.name for change in fix.changes} for fix in incident.fixes]
+    added = [f for f in other.fixes if not f.changes or {c.name for c in f.changes} not in changed]
+    # A corrected command stays first.
+    position = 1 if changed and changed[0] else 0
+    incident.fixes[position:position] = added
+    incident.avoid += [advice for advice in other.avoid if advice not in incident.avoid]
+
+
+def _confidence_of(fault: Fault) -> Confidence:
+    root = fault.root
     if root.role in ("symptom", "wrapper"):
         return "unknown"
-    if root.signature:
-        return root.signature.confidence
-    return "likely" if root.is_bare_line else "confirmed"
+    stated = root.signature.confidence if root.signature else "confirmed"
+    return "likely" if stated == "confirmed" and (root.is_bare_line or fault.is_doubted) else stated
 
 
-def _describe_unnamed(incident: Incident, root: Reading) -> None:
+def _describe_unnamed(incident: Incident, root: Candidate) -> None:
     incident.search_url = unnamed.search_url(root.quoted or root.cause.text, root.log.run.secrets)
     incident.explanation = "No signature names this failure."
     if root.quoted:
@@ -65,17 +110,17 @@ def _describe_unnamed(incident: Incident, root: Reading) -> None:
             incident.explanation += f" It was raised in {incident.project}."
 
 
-def _distinct(readings: list[Reading]) -> list[Citation]:
+def _distinct(candidates: list[Candidate]) -> list[Citation]:
     first_of_each: dict[str, Citation] = {}
-    for reading in readings:
-        first_of_each.setdefault(identity(reading), reading.cause)
+    for candidate in candidates:
+        first_of_each.setdefault(candidate.identity, candidate.cause)
     return list(first_of_each.values())[:MAX_CONSEQUENCES]
 
 
-def _traceback_of(readings: list[Reading]) -> Citation | None:
-    for reading in readings:
-        event = reading.event
-        if event and reading.role != "wrapper" and any(s.frames for s in event.chain):
+def _traceback_of(candidates: list[Candidate]) -> Citation | None:
+    for candidate in candidates:
+        event = candidate.event
+        if event and candidate.role != "wrapper" and any(s.frames for s in event.chain):
             return event.cite(event.first.number, event.end_line, _reprint(event))
     return None
 
@@ -87,7 +132,7 @@ def _reprint(event: Event) -> str:
         if event.kind == "native":
             parts += [statement.text, *frames]
         else:
-            parts += ["Traceback (most recent call last):"] * bool(frames)
+            parts += ["Traceback (most recent call last):"] if frames else []
             parts += [*frames, statement.text]
         if statement is not event.chain[-1]:
             link = "While handling that" if statement.handled else "That led to"

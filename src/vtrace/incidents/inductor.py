@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterator
 
 from vtrace.model.evidence import Citation
-from vtrace.model.incident import Incident
 from vtrace.model.parsed import ParsedSource
 from vtrace.model.records import Event, Frame
 
@@ -26,15 +25,6 @@ def restore_generated_lines(sources: list[ParsedSource]) -> Restored:
             frame.code, frame.code_number = citation.text, frame.number
             restored[event.source, event.member, frame.number] = citation
     return restored
-
-
-def cite_generated_lines(incidents: list[Incident], restored: Restored) -> None:
-    """Point the evidence at the file that a restored line came from."""
-    for incident in incidents:
-        for position, cited in enumerate(incident.evidence):
-            original = restored.get((cited.source, cited.member, cited.line))
-            if original and original.text == cited.text:
-                incident.evidence[position] = original
 
 
 def _frames_without_code(sources: list[ParsedSource]) -> Iterator[tuple[Event, Frame]]:

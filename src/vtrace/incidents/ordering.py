@@ -46,11 +46,10 @@ def _was_overcome(incident: Incident, runs: list[Run]) -> bool:
     return any(is_later(run.phase, incident.phase or last.phase or "configuring") for run in later)
 
 
-def _rank(incident: Incident) -> tuple[int, bool, int, bool, int]:
+def _rank(incident: Incident) -> tuple[int, bool, int, bool]:
     return (
         SEVERITIES.index(incident.severity),
         incident.hazard,
         -max(incident.runs, default=-1),
         incident.confidence == "unknown",
-        incident.cause.line,
     )

@@ -8,7 +8,8 @@ from vtrace.library.library import Library
 from vtrace.library.patterns import Located
 from vtrace.library.schema import Clue, Matcher, Role, Signature
 from vtrace.model.evidence import Citation
-from vtrace.model.records import Event, Finding, RunLog, Statement
+from vtrace.model.findings import Finding
+from vtrace.model.records import Event, RunLog, Statement
 
 MAX_CAUSE_LINES = 5
 _ROLE_ORDER: tuple[Role, ...] = ("harmless", "cause", "symptom", "hazard", "wrapper")

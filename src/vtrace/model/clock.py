@@ -16,3 +16,15 @@ def seconds_between(earlier: str | None, later: str | None) -> int | None:
         return None
     half = YEAR_SECONDS // 2
     return (int((end - start).total_seconds()) + half) % YEAR_SECONDS - half
+
+
+def duration_text(seconds: int) -> str:
+    seconds = abs(seconds)
+    for unit, length in (("days", 86400), ("hours", 3600), ("minutes", 60)):
+        if seconds >= 2 * length:
+            return f"about {seconds / length:.0f} {unit}"
+    return f"{seconds} s"
+
+
+def offset_text(seconds: int) -> str:
+    return f"{duration_text(seconds)} {'before' if seconds < 0 else 'after'}"

@@ -16,3 +16,10 @@ class Citation(Model):
     def place(self) -> str:
         name = f"{self.source}!{self.member}" if self.member else self.source
         return f"{name}:{self.line}"
+
+
+class Remark(Model):
+    """A sentence for an explanation. `{place}` in it stands for the place of `citation`."""
+
+    text: str
+    citation: Citation | None = None

@@ -6,11 +6,12 @@ from vtrace.model.diagnosis import Input
 from vtrace.model.evidence import Citation
 from vtrace.model.generated import GeneratedCode
 from vtrace.model.machine import Gpu, Host
-from vtrace.model.records import Finding, Line, RunLog
+from vtrace.model.findings import Finding
+from vtrace.model.records import Line, RunLog
 
 
 @dataclass(slots=True)
-class Sighting:
+class MachineEvent:
     """Something that happened on the machine, and what may tie it to a run."""
 
     finding: Finding
@@ -44,7 +45,7 @@ class Dump:
     packages: dict[str, str] = field(default_factory=dict)
     # The line that states each fact, keyed by the fact's name and its GPU, if it has one.
     lines: dict[tuple[str, int | None], Line] = field(default_factory=dict)
-    sightings: list[Sighting] = field(default_factory=list)
+    events: list[MachineEvent] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     secrets: list[str] = field(default_factory=list, repr=False)
 
@@ -67,6 +68,19 @@ class Dump:
             self.notes.append(text)
 
 
+@dataclass
+class FilePart:
+    """One file of a log, and the numbers that its lines have in the whole log."""
+
+    input: Input
+    numbers: range
+    is_reversed: bool = False
+
+    def line_of(self, number: int) -> int:
+        number = max(self.numbers.start, min(number, self.numbers.stop - 1))
+        return self.numbers.stop - number if self.is_reversed else number - self.numbers.start + 1
+
+
 @dataclass(slots=True)
 class ParsedSource:
     """Everything that was read from one input."""
@@ -77,3 +91,5 @@ class ParsedSource:
     # The process ids in the line prefixes of each of `logs`.
     pids: list[tuple[RunLog, set[int]]] = field(default_factory=list)
     generated: GeneratedCode | None = None
+    # Given when the log was rotated into several files, or its lines were put in another order.
+    parts: list[FilePart] = field(default_factory=list)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from vtrace.model.evidence import Citation
-from vtrace.model.findings import Finding as Finding
+from vtrace.model.findings import Finding
 from vtrace.model.phase import Phase
 from vtrace.model.run import Run
 

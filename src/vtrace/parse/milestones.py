@@ -8,7 +8,7 @@ from vtrace.model.phase import Phase
 from vtrace.model.records import Event
 
 
-class Start(IntEnum):
+class StartLine(IntEnum):
     """What a run prints once as it starts, in order."""
 
     COMMAND = 1
@@ -20,7 +20,7 @@ class Start(IntEnum):
 @dataclass(frozen=True)
 class Milestone:
     phase: Phase | None = None
-    start: Start | None = None
+    start: StartLine | None = None
     shutdown: bool = False
     bar: bool = False
     pattern: str | None = None
@@ -34,16 +34,16 @@ _SHUTDOWN = Milestone(shutdown=True)
 
 MILESTONES: dict[str, Milestone] = {
     "vllm serve ": Milestone(
-        start=Start.COMMAND, pattern=_COMMAND_LINE + r"(?<!usage: )vllm serve [^\s\[]"
+        start=StartLine.COMMAND, pattern=_COMMAND_LINE + r"(?<!usage: )vllm serve [^\s\[]"
     ),
-    "usage: vllm": Milestone("configuring", Start.BANNER),
-    "usage: api_server.py": Milestone("configuring", Start.BANNER),
-    "vLLM API server version": Milestone("configuring", Start.BANNER),
-    "vLLM server version": Milestone("configuring", Start.BANNER),
-    "█  version ": Milestone("configuring", Start.BANNER),
-    "args: Namespace(": Milestone("configuring", Start.ARGUMENTS),
-    "non-default args:": Milestone("configuring", Start.ARGUMENTS),
-    " LLM engine (v": Milestone("starting-engine", Start.ENGINE, pattern=r"^Initializing a"),
+    "usage: vllm": Milestone("configuring", StartLine.BANNER),
+    "usage: api_server.py": Milestone("configuring", StartLine.BANNER),
+    "vLLM API server version": Milestone("configuring", StartLine.BANNER),
+    "vLLM server version": Milestone("configuring", StartLine.BANNER),
+    "█  version ": Milestone("configuring", StartLine.BANNER),
+    "args: Namespace(": Milestone("configuring", StartLine.ARGUMENTS),
+    "non-default args:": Milestone("configuring", StartLine.ARGUMENTS),
+    " LLM engine (v": Milestone("starting-engine", StartLine.ENGINE, pattern=r"^Initializing a"),
     "Starting to load model": Milestone("loading-weights"),
     "checkpoint shards:": Milestone("loading-weights", bar=True),
     "Loading weights took": Milestone("loading-weights"),

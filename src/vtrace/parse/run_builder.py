@@ -10,7 +10,7 @@ from vtrace.model.run import PhaseSpan, Run
 from vtrace.parse.events import EventSet
 from vtrace.parse.milestones import (
     Milestone,
-    Start,
+    StartLine,
     ends_the_program,
     fails_before_the_banner,
     phase_from_frames,
@@ -41,18 +41,18 @@ class RunBuilder:
         self.log = RunLog(run)
         self.traffic = TrafficReader(self.log)
         self.events = EventSet()
-        self._starts: dict[Start, set[str | None]] = {}
+        self._starts: dict[StartLine, set[str | None]] = {}
         self._seen = _Trouble()
 
-    def is_over_at(self, start: Start, entry: Entry) -> bool:
+    def is_over_at(self, start: StartLine, entry: Entry) -> bool:
         """Whether this sign of a start belongs to the next run."""
         if self.log.shutdown or self._is_serving:
             return True
         if not self._starts:
             return self._seen.failure or is_later(self.log.run.phase, "starting-engine")
         if start > max(self._starts):
-            return self._seen.failure and max(self._starts) == Start.COMMAND
-        if start == Start.COMMAND:
+            return self._seen.failure and max(self._starts) == StartLine.COMMAND
+        if start == StartLine.COMMAND:
             return self._seen.failure or self._seen.complaint
         if _ONE_OF_SEVERAL.fullmatch(entry.process or ""):
             return entry.process in self._starts.get(start, ())
@@ -73,7 +73,7 @@ class RunBuilder:
             return
         if milestone.start:
             self._starts.setdefault(milestone.start, set()).add(entry.process)
-            log.has_start |= milestone.start != Start.COMMAND
+            log.has_start |= milestone.start != StartLine.COMMAND
         if milestone.phase:
             log.is_vllm |= milestone.phase != "serving"
             log.last_milestone = entry

@@ -9,7 +9,8 @@ from vtrace.launch.logged import read_all_arguments, read_changed_arguments
 from vtrace.launch.reprs import items_of
 from vtrace.launch.secrets import Secrets
 from vtrace.launch.writing import command_of
-from vtrace.model.records import Entry, Finding, RunLog
+from vtrace.model.findings import Finding
+from vtrace.model.records import Entry, RunLog
 from vtrace.upstream.spelling import nearest
 from vtrace.upstream.table import lifetime, release_for
 

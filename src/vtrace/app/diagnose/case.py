@@ -4,7 +4,6 @@ import os
 from collections.abc import Iterable
 
 from vtrace.app.diagnose.hints import Hints
-from vtrace.app.diagnose.places import restore_places
 from vtrace.app.diagnose.reading import SourceReader, read_paths
 from vtrace.incidents.case import analyze_case
 from vtrace.library.library import Library, builtin_library
@@ -61,7 +60,6 @@ def diagnose_parsed(
     if hints:
         hints.apply(sources)
     diagnosis = analyze_case(sources, library)
-    restore_places(diagnosis, sources)
     for pattern in sorted(library.patterns.timed_out):
         diagnosis.inputs[0].notes.append(f"a signature's pattern timed out: {pattern}")
         diagnosis.inputs[0].status = "partial"

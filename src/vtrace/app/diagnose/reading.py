@@ -2,13 +2,11 @@
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import fields
 from functools import lru_cache
 
-from vtrace.app.diagnose.places import JoinedSource, Part
 from vtrace.library.library import Library
 from vtrace.model.diagnosis import Input
-from vtrace.model.parsed import ParsedSource
+from vtrace.model.parsed import FilePart, ParsedSource
 from vtrace.parse.source import LITERALS, SourceParser
 from vtrace.read.literals import LiteralSet
 from vtrace.read.newest_first import is_newest_first, oldest_first
@@ -73,7 +71,7 @@ def read_path(path: str, library: Library) -> Iterator[ParsedSource]:
 
 
 def read_paths(paths: Sequence[str], library: Library) -> Iterator[ParsedSource]:
-    """Each log at these paths. Pass the diagnosis of them through `restore_places`."""
+    """Each log at these paths."""
     return read_sources(open_all(paths), library)
 
 
@@ -98,7 +96,7 @@ class _Log:
 
     def __init__(self, reader: SourceReader) -> None:
         self._reader = reader
-        self._parts: list[Part] = []
+        self._parts: list[FilePart] = []
 
     @property
     def has_text(self) -> bool:
@@ -118,7 +116,7 @@ class _Log:
             described.notes = source.notes
         except UnreadableError as error:
             described.status, described.notes = "unreadable", [str(error)]
-        self._parts.append(Part(described, range(first, self._reader.next_number), is_reversed))
+        self._parts.append(FilePart(described, range(first, self._reader.next_number), is_reversed))
 
     def finish(self) -> ParsedSource:
         first = self._parts[0]
@@ -128,5 +126,5 @@ class _Log:
         if len(self._parts) == 1 and not first.is_reversed:
             parsed.input.notes += first.input.notes
             return parsed
-        content = {field.name: getattr(parsed, field.name) for field in fields(parsed)}
-        return JoinedSource(**content, parts=self._parts)
+        parsed.parts = self._parts
+        return parsed

@@ -13,7 +13,7 @@ from vtrace.model.diagnosis import Diagnosis
 from vtrace.model.errors import InputError
 from vtrace.model.incident import Incident
 from vtrace.model.parsed import ParsedSource
-from vtrace.model.records import Finding
+from vtrace.model.findings import Finding
 from vtrace.read.streams import UnreadableError
 
 STALL_SECONDS = 120.0

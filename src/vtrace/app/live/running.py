@@ -19,7 +19,8 @@ from vtrace.library.library import Library
 from vtrace.model.diagnosis import Diagnosis
 from vtrace.model.evidence import Citation
 from vtrace.model.parsed import ParsedSource
-from vtrace.model.records import Entry, Finding, RunLog
+from vtrace.model.findings import Finding
+from vtrace.model.records import Entry, RunLog
 from vtrace.model.run import Run
 from vtrace.read.sources import Source
 from vtrace.redact.secret_names import is_secret_name, is_stand_in

@@ -3,8 +3,9 @@
 import re
 
 from vtrace.model.machine import size_text
-from vtrace.model.parsed import Sighting
-from vtrace.model.records import Finding, Line
+from vtrace.model.parsed import MachineEvent
+from vtrace.model.findings import Finding
+from vtrace.model.records import Line
 from vtrace.parse.machine.section import Section
 from vtrace.parse.machine.values import mebibytes, times_in
 
@@ -45,7 +46,7 @@ class Inspect(Section):
             self.set_host("shm_mib", mebibytes(values["ShmSize"]) or None, self._lines["ShmSize"])
         if re.fullmatch(r"[1-9]\d{0,9}", values.get("PidsLimit", "")):
             self.set_host("process_limit", int(values["PidsLimit"]), self._lines["PidsLimit"])
-        if values.get("OOMKilled") == "true" and len(self.dump.sightings) < _MAX_CONTAINERS:
+        if values.get("OOMKilled") == "true" and len(self.dump.events) < _MAX_CONTAINERS:
             self._add_kill(limit)
 
     def _add_kill(self, limit: int | None) -> None:
@@ -59,4 +60,4 @@ class Inspect(Section):
         if limit:
             finding.values["cgroup_limit"] = size_text(limit)
             finding.evidence.append(self.dump.cite(self._lines["Memory"]))
-        self.dump.sightings.append(Sighting(finding, finished, started))
+        self.dump.events.append(MachineEvent(finding, finished, started))

@@ -2,8 +2,9 @@
 
 import re
 
-from vtrace.model.parsed import Sighting
-from vtrace.model.records import Finding, Line
+from vtrace.model.parsed import MachineEvent
+from vtrace.model.findings import Finding
+from vtrace.model.records import Line
 from vtrace.parse.machine.section import Section
 from vtrace.parse.machine.values import integer, mebibytes
 
@@ -38,11 +39,11 @@ class Df(Section):
         # A read-only image is always full.
         is_image = re.search(r"^/dev/(?:loop|sr)|squashfs|iso9660|snapfuse| /snap/| /sys/", text)
         has_room = not self._counts_inodes and (mebibytes(free, self._unit) or 0) > 1024
-        sightings = self.dump.sightings
-        if used == "100%" and not (is_image or has_room) and len(sightings) < _MAX_FULL_DISKS:
+        events = self.dump.events
+        if used == "100%" and not (is_image or has_room) and len(events) < _MAX_FULL_DISKS:
             values = {"mount": mount, "lacking": "inodes" if self._counts_inodes else "space"}
             name = "shm-full" if mount == "/dev/shm" else "file-system-full"
-            sightings.append(Sighting(Finding(name, self.dump.cite(line), values), is_state=True))
+            events.append(MachineEvent(Finding(name, self.dump.cite(line), values), is_state=True))
         return True
 
 
@@ -114,4 +115,4 @@ class Cgroup(Section):
         if earlier:
             kills -= int(re.findall(r"oom_kill (\d{1,9})", earlier.text)[0])
         finding = Finding("cgroup-counted-kill", self.dump.cite(line), {"kills": str(kills)})
-        self.dump.sightings[:] = [Sighting(finding, witnessed=bool(earlier))] * (kills > 0)
+        self.dump.events[:] = [MachineEvent(finding, witnessed=bool(earlier))] * (kills > 0)

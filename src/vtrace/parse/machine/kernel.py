@@ -4,8 +4,9 @@ import re
 
 from vtrace.model.clock import seconds_between
 from vtrace.model.machine import size_text
-from vtrace.model.parsed import Dump, Sighting
-from vtrace.model.records import Finding, Line
+from vtrace.model.parsed import Dump, MachineEvent
+from vtrace.model.findings import Finding
+from vtrace.model.records import Line
 from vtrace.parse.machine.tables import table, xid
 from vtrace.parse.machine.values import bus_id, times_in
 
@@ -91,9 +92,9 @@ class KernelLog:
         if ceiling:
             values["cgroup_limit"] = size_text(int(ceiling[1]) / 1024)
         name = "cgroup-oom-kill" if in_cgroup else "host-oom-kill"
-        sighting = self._add(name, line, values, found["pid"], found["name"])
-        if sighting and limit and ceiling:
-            sighting.finding.evidence.append(self._dump.cite(_without_prefix(limit)))
+        event = self._add(name, line, values, found["pid"], found["name"])
+        if event and limit and ceiling:
+            event.finding.evidence.append(self._dump.cite(_without_prefix(limit)))
 
     def _take_segfault(self, found: re.Match[str], line: Line) -> None:
         values = {"library": found["file"]} if found["file"] else {}
@@ -116,7 +117,7 @@ class KernelLog:
         values: dict[str, str],
         pid: str | None = None,
         process: str | None = None,
-    ) -> Sighting | None:
+    ) -> MachineEvent | None:
         prefix = re.match(PREFIX, self._first_line(line).text)
         times = times_in(prefix[0] if prefix else line.text[:40]) or tuple(
             filter(None, [line.time])
@@ -130,16 +131,16 @@ class KernelLog:
         finding = Finding(name, self._dump.cite(_without_prefix(line), time), values)
         host = prefix["host"] if prefix else None
         self._dump.host.name = host or self._dump.host.name
-        sighting = Sighting(
+        event = MachineEvent(
             finding, times, pid=int(pid) if pid else None, process=process, host=host
         )
-        sighting.has_unread_time = has_date
-        sightings = self._dump.sightings
-        sightings.append(sighting)
-        if len(sightings) > MAX_EVENTS:
-            del sightings[MAX_EVENTS // 10]
+        event.has_unread_time = has_date
+        events = self._dump.events
+        events.append(event)
+        if len(events) > MAX_EVENTS:
+            del events[MAX_EVENTS // 10]
             self._dump.note(f"over {MAX_EVENTS} kernel reports; some early ones were skipped")
-        return sighting
+        return event
 
     def _repeats(self, key: tuple[object, ...], time: str | None) -> bool:
         if key in self._bursts:

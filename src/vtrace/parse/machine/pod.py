@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 
 from vtrace.model.clock import seconds_between
 from vtrace.model.machine import size_text
-from vtrace.model.parsed import Sighting
-from vtrace.model.records import Finding, Line
+from vtrace.model.parsed import MachineEvent
+from vtrace.model.findings import Finding
+from vtrace.model.records import Line
 from vtrace.parse.machine.section import Section
 from vtrace.parse.machine.values import MIB, times_in
 
@@ -145,7 +146,7 @@ class Pod(Section):
 
     def _add(
         self, name: str, line: Line, container: _Container, *, is_main: bool = True
-    ) -> Sighting:
+    ) -> MachineEvent:
         started, finished = (
             times_in(container.value(f"{container.ending}/{key}"))
             for key in ("Started", "Finished")
@@ -164,9 +165,9 @@ class Pod(Section):
         if limit_line := container.lines.get("Limits/memory"):
             finding.evidence.append(self.dump.cite(limit_line))
         process = None if is_main else "another container of the pod"
-        sighting = Sighting(finding, finished, started, process=process, pod=self._pod)
-        self.dump.sightings[:] = [*self.dump.sightings, sighting][-_MAX_CONTAINERS * 8 :]
-        return sighting
+        event = MachineEvent(finding, finished, started, process=process, pod=self._pod)
+        self.dump.events[:] = [*self.dump.events, event][-_MAX_CONTAINERS * 8 :]
+        return event
 
 
 def _quantity_mib(text: str) -> int | None:

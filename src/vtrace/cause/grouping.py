@@ -2,28 +2,30 @@
 
 import re
 
-from vtrace.cause.start import Start
+from vtrace.cause.evidence import RunEvidence
 from vtrace.model.clock import seconds_between
 from vtrace.model.records import RunLog
 
 # NCCL's watchdog waits ten minutes for a rank that is gone.
 _FAILURES_APART = 900
+# The nodes of one job start within minutes of each other.
 _STARTS_APART = 300
+# A process that works on for longer than this after a failure was not part of that run.
 _OUTLIVES = 60
 _RUNS_COMPARED = 200
 _STREAM = re.compile(r"(?:std)?(?:out|err)(?:put|or)?(?![a-z])|(?<=\.)[oe](?=\d+$)", re.IGNORECASE)
 _RANKED = re.compile(r"rank\d+|Worker_\w+|VllmWorker.*\d|EngineCore_(?:DP)?[1-9]\d*")
-_NODE_RANK = ("--node-rank", "--data-parallel-start-rank", "--data-parallel-rank", "--headless")
+_NODE_RANK = ("--node-rank", "--data-parallel-part-rank", "--data-parallel-rank", "--headless")
 _ADDRESS = ("--master-addr", "--master-port", "--data-parallel-address", "--data-parallel-rpc-port")
 _SIZES = ("--tensor-parallel-size", "--pipeline-parallel-size", "--data-parallel-size")
 
 
-def group_starts(starts: list[Start]) -> list[list[Start]]:
+def group_logs(parts: list[RunEvidence]) -> list[list[RunEvidence]]:
     """Each group is one start. Its first member has the front end, if any has."""
-    if len({_stream(start.log) for start in starts}) < 2:
-        return [[start] for start in starts]
-    groups = {start: [start] for start in starts}
-    recent = starts[-_RUNS_COMPARED:]
+    if len({_stream(part.log) for part in parts}) < 2:
+        return [[part] for part in parts]
+    groups = {part: [part] for part in parts}
+    recent = parts[-_RUNS_COMPARED:]
     pairs = [
         (distance, -position, one, other)
         for position, other in enumerate(recent)
@@ -32,14 +34,14 @@ def group_starts(starts: list[Start]) -> list[list[Start]]:
     ]
     for *_, one, other in sorted(pairs, key=lambda pair: pair[:2]):
         joined = [*groups[one], *groups[other]]
-        is_one_each = len({_stream(start.log) for start in joined}) == len(joined)
-        if is_one_each and sum(_is_head(start.log) for start in joined) <= 1:
+        is_one_each = len({_stream(part.log) for part in joined}) == len(joined)
+        if is_one_each and sum(_is_head(part.log) for part in joined) <= 1:
             joined.sort(key=lambda s: (not _is_head(s.log), not s.log.has_start, not s.log.is_vllm))
             groups.update(dict.fromkeys(joined, joined))
-    return [groups[start] for start in starts if groups[start][0] is start]
+    return [groups[part] for part in parts if groups[part][0] is part]
 
 
-def are_halves(one: Start, other: Start) -> bool:
+def are_stdout_and_stderr(one: RunEvidence, other: RunEvidence) -> bool:
     """Whether they are the stdout and the stderr of the same processes."""
     logs = one.log, other.log
     if all(log.has_start for log in logs) or _stream(one.log)[:2] == _stream(other.log)[:2]:
@@ -54,11 +56,11 @@ def are_halves(one: Start, other: Start) -> bool:
     return bool(one.pids & other.pids) and sum(map(_lacks_vllm_logger, logs)) == 1
 
 
-def _distance(one: Start, other: Start) -> int | None:
+def _distance(one: RunEvidence, other: RunEvidence) -> int | None:
     """Lower for the likelier pair; None if they are not of one start."""
     if _stream(one.log) == _stream(other.log):
         return None
-    if are_halves(one, other):
+    if are_stdout_and_stderr(one, other):
         apart = seconds_between(one.failed_at, other.failed_at)
         return None if abs(apart or 0) > _FAILURES_APART else -1
     runs = one.log.run, other.log.run
@@ -90,41 +92,36 @@ def _spanning_flag(flags: dict[str, str]) -> str:
     return "--nnodes" if "--nnodes" in flags else "--data-parallel-size"
 
 
-def _may_be_ranks(one: Start, other: Start) -> bool:
+def _may_be_ranks(one: RunEvidence, other: RunEvidence) -> bool:
     """A log without a start of its own must look like a worker's, and one side must have waited."""
-    for start, peer in ((one, other), (other, one)):
-        log = start.log
+    for part, peer in ((one, other), (other, one)):
+        log = part.log
         if all(log.run.settings.get(name, "1") == "1" for name in _SIZES) and log.has_start:
             return False
-        if not log.has_start and not (_is_worker(start) or (_serves(log) and _is_worker(peer))):
+        if not log.has_start and not (_is_worker(part) or (_serves(log) and _is_worker(peer))):
             return False
         if (
-            not _has_failed(start)
+            not part.has_failed
             and (seconds_between(peer.failed_at, log.run.ended) or 0) > _OUTLIVES
         ):
             return False
     if _ranks(one.log) & _ranks(other.log) and one.pids.isdisjoint(other.pids):
         return False
-    causes = [s.failure.root.role == "cause" for s in (one, other) if s.failure and _has_failed(s)]
+    causes = [p.lead.role == "cause" for p in (one, other) if p.lead and p.has_failed]
     if len(causes) == 2 and all(causes):
         return bool(_ranks(one.log) and _ranks(other.log)) or bool(one.pids & other.pids)
     return bool(causes)
 
 
-def _has_failed(start: Start) -> bool:
-    return start.failure is not None and start.failure.severity == "fatal"
-
-
-def _is_worker(start: Start) -> bool:
-    log = start.log
+def _is_worker(part: RunEvidence) -> bool:
+    log = part.log
     if _serves(log):
         return False
-    signature = start.failure.root.signature if start.failure else None
     return (
         bool(_ranks(log))
         or any("Worker" in process for process in _processes(log))
         or any("NCCL WARN" in event.first.text for event in log.events)
-        or (signature is not None and signature.category == "distributed")
+        or (part.lead is not None and part.lead.traits.waits_for_peers)
         or (log.run.replica or "").startswith("task ")
         or re.search(r"(?i)(?:worker|rank|nccl)[^/]*$", log.run.member or log.run.source)
         is not None

@@ -1,0 +1,83 @@
+"""Groups the problems that did not end a run: failed requests, logged errors and hazards."""
+
+from vtrace.cause.candidates import Candidate
+from vtrace.cause.evidence import Suspects
+from vtrace.cause.survival import LINES_AFTER_CRASH, is_outlived
+from vtrace.library.schema import Signature
+from vtrace.model.incident import Severity
+from vtrace.model.records import RunLog
+
+# How far an access line may be from the error that explains it.
+_ACCESS_LINE_REACH = 400
+# Rejections are rare if there are fewer than this, or fewer than one for this many answers.
+_FEW_REJECTIONS = 3
+_ANSWERS_PER_REJECTION = 20
+
+
+def lesser_problems(log: RunLog, candidates: list[Candidate], has_ending: bool) -> list[Suspects]:
+    kept = [candidate for candidate in candidates if _is_worth_reporting(candidate, has_ending)]
+    if any(not candidate.is_bare_line for candidate in kept) or has_ending:
+        kept = [candidate for candidate in kept if not candidate.is_bare_line]
+    elif kept:
+        is_last_line = kept[-1].last_line + LINES_AFTER_CRASH >= log.run.end_line
+        is_doubtful = log.has_start and (log.ready_line is not None or not is_last_line)
+        return [Suspects(kept, "warning" if is_doubtful else "error")]
+    causes = _by_identity([candidate for candidate in kept if candidate.role == "cause"])
+    problems = [Suspects(same[:1], _severity(log, same), same[1:]) for same in causes]
+    for same in _by_identity([candidate for candidate in kept if candidate.role != "cause"]):
+        if owner := next((p for p in problems if _accounts_for(p.lead, same[0])), None):
+            owner.ranked += same
+        else:
+            problems.append(Suspects(same[:1], _severity(log, same), same[1:]))
+    return problems
+
+
+def hazards_among(candidates: list[Candidate]) -> list[Suspects]:
+    hazards = [candidate for candidate in candidates if candidate.role == "hazard"]
+    return [Suspects(same[:1], "warning", same[1:]) for same in _by_identity(hazards)]
+
+
+def without_overridden(problems: list[Suspects], ending: Suspects | None) -> list[Suspects]:
+    """A warning gives way to a more exact problem in the same run."""
+    signatures = [p.lead.signature for p in (ending, *problems) if p and p.lead.signature]
+
+    def is_beaten(own: Signature | None) -> bool:
+        return own is not None and any(other.beats(own) for other in signatures)
+
+    return [p for p in problems if p.severity != "warning" or not is_beaten(p.lead.signature)]
+
+
+def times_seen(same: list[Candidate]) -> int:
+    """The most that one process printed it, since ranks and loggers repeat one another."""
+    return max(max(c.event.count_by_process.values()) if c.event else 1 for c in same)
+
+
+def _is_worth_reporting(candidate: Candidate, has_ending: bool) -> bool:
+    log = candidate.log
+    if candidate.signature and candidate.signature.severity != "fatal":
+        return candidate.role != "wrapper"
+    if candidate.is_bare_line:
+        return log.progress_line < candidate.cause.line and log.shutdown is None
+    if candidate.role != "cause" or candidate.handling == "handled":
+        return False
+    return candidate.phase == "serving" or not (has_ending or is_outlived(candidate))
+
+
+def _accounts_for(cause: Candidate, symptom: Candidate) -> bool:
+    is_near = abs(symptom.cause.line - cause.cause.line) <= _ACCESS_LINE_REACH
+    return cause.role == "cause" and cause.event is not None and is_near
+
+
+def _severity(log: RunLog, same: list[Candidate]) -> Severity:
+    if same[0].signature and same[0].signature.severity == "warning":
+        return "warning"
+    answered, rejected = log.run.traffic.statuses.get("200", 0), times_seen(same)
+    is_rare = rejected < _FEW_REJECTIONS or rejected * _ANSWERS_PER_REJECTION < answered
+    return "warning" if same[0].traits.is_harmless_when_rare and answered and is_rare else "error"
+
+
+def _by_identity(candidates: list[Candidate]) -> list[list[Candidate]]:
+    groups: dict[str, list[Candidate]] = {}
+    for candidate in candidates:
+        groups.setdefault(candidate.identity, []).append(candidate)
+    return list(groups.values())

@@ -1,0 +1,84 @@
+"""Sorts one log's candidates into what ended the run and the rest, the likeliest cause first."""
+
+from vtrace.cause.candidates import Candidate
+from vtrace.cause.evidence import Suspects
+from vtrace.cause.lesser import hazards_among, lesser_problems, without_overridden
+from vtrace.cause.links import explains, supports
+from vtrace.cause.survival import (
+    can_be_fatal,
+    ends_the_run,
+    escaped_the_engine,
+    is_outlived,
+    was_harmless,
+)
+from vtrace.cause.suspicion import suspicion_of
+from vtrace.model.records import RunLog
+
+
+def rank_log(log: RunLog, candidates: list[Candidate]) -> tuple[Suspects | None, list[Suspects]]:
+    """The candidates for the run's ending, and its lesser problems."""
+    errors = [c for c in candidates if c.role != "hazard" and not was_harmless(c)]
+    ending = _rank_ending(log, errors, candidates)
+    taken = {*ending.ranked, *ending.repeats} if ending else set()
+    rest = lesser_problems(log, [c for c in errors if c not in taken], ending is not None)
+    rest = without_overridden([*rest, *hazards_among(candidates)], ending)
+    if ending is None:
+        ending = next(filter(is_unfinished_start, rest), None)
+        return ending, [problem for problem in rest if problem is not ending]
+    if ending.severity != "fatal":
+        return None, [ending, *rest]
+    return _follow_links(ending, rest)
+
+
+def is_unfinished_start(problem: Suspects) -> bool:
+    lead = problem.lead
+    is_silent = lead.event is None and lead.role == "symptom" and lead.phase != "serving"
+    return is_silent and problem.severity == "warning"
+
+
+def _rank_ending(log: RunLog, errors: list[Candidate], every: list[Candidate]) -> Suspects | None:
+    possible = list(filter(can_be_fatal, errors))
+    endings = list(filter(ends_the_run, possible))
+    if not endings:
+        return None
+    death = min(candidate.last_line for candidate in endings)
+    # Any error with no later progress is a candidate.
+    suspects = [c for c in possible if c in endings or not is_outlived(c) or escaped_the_engine(c)]
+    lead = min(suspects, key=lambda c: (suspicion_of(c, death), c.cause.line))
+    reply = None if lead.match or log.is_vllm else _reply_before(lead, errors)
+    lead = reply or lead
+    others = [c for c in errors if c is not lead]
+    repeats = [c for c in others if c.identity == lead.identity]
+    later = [c for c in others if c.last_line > lead.cause.line or c in suspects]
+    # An error that the run seemed to survive still counts if its signature explains this ending.
+    later += [c for c in every if c.role == "cause" and _explains_by_id(c, lead)]
+    ranked = [c for c in dict.fromkeys([lead, *later]) if c not in repeats]
+    return Suspects(ranked, "error" if reply else "fatal", repeats)
+
+
+def _explains_by_id(candidate: Candidate, failure: Candidate) -> bool:
+    own, other = candidate.signature, failure.signature
+    return own is not None and other is not None and other.id in own.explains
+
+
+def _reply_before(failure: Candidate, errors: list[Candidate]) -> Candidate | None:
+    """In a client's output, the server's error comes first, and then the client fails on it."""
+    earlier = (c for c in errors if c.role == "cause" and c.cause.line < failure.cause.line)
+    return next((c for c in earlier if c.signature and c.signature.severity == "error"), None)
+
+
+def _follow_links(ending: Suspects, rest: list[Suspects]) -> tuple[Suspects, list[Suspects]]:
+    """A candidate that explains the first one goes before it."""
+    ranked, repeats, support, unrelated = ending.ranked, ending.repeats, [], []
+    for candidate in ending.ranked[1:]:
+        if explains(candidate, ranked[0]):
+            ranked, repeats = [candidate, *(c for c in ranked if c is not candidate)], []
+    for problem in rest:
+        if explains(problem.lead, ranked[0]):
+            ranked = [problem.lead, ranked[0], *problem.ranked[1:], *ranked[1:]]
+            repeats = problem.repeats
+        elif supports(problem.lead, ranked[0]):
+            support.append(problem.lead)
+        else:
+            unrelated.append(problem)
+    return Suspects(ranked, "fatal", repeats, support), unrelated
