@@ -254,3 +254,28 @@ def test_nccls_own_log_is_tied_by_its_pid(diagnose):
 
     assert [incident.signature for incident in own.incidents] == ["shm-too-small"]
     assert len(others.incidents) == 2
+
+
+@pytest.mark.parametrize(("started", "runs"), [("10:05:01", 1), ("10:05:02", 2)])
+def test_nodes_of_one_job_start_within_five_minutes(diagnose, started, runs):
+    head, node = (read(f"second-node-fails-first.node{n}.log") for n in (0, 1))
+
+    assert len(diagnose(node0=head, node1=node.replace("10:00:03", started)).runs) == runs
+
+
+@pytest.mark.parametrize(("last_line", "runs"), [("10:25:08", 1), ("10:25:09", 2)])
+def test_worker_that_works_on_for_over_a_minute_is_another_run(diagnose, last_line, runs):
+    head, node = (read(f"second-node-fails-first.node{n}.log") for n in (0, 1))
+    worker = node.splitlines(keepends=True)[1].replace("10:00:31", last_line)
+
+    assert len(diagnose(head=head, worker=worker).runs) == runs
+
+
+def test_remark_cites_the_line_in_the_rotated_file(diagnose):
+    filler = f"{at('09:00:00')} NVRM: loading NVIDIA UNIX x86_64 Kernel Module  550.54.15\n"
+    files = {"kern.log.1": filler * 5, "kern.log": filler * 2 + kill(at("10:14:07"))}
+
+    (incident,) = diagnose(server=DIED, **files).incidents
+
+    assert incident.cause.place.endswith("kern.log:3")
+    assert f"{incident.cause.place} is about this run" in incident.explanation

@@ -292,3 +292,12 @@ def test_a_fallback_warning_neither_ends_a_run_nor_hides_what_does():
 
     assert not diagnose_text(start() + warning).fails_on("error")
     assert diagnose_text(start() + warning + start_failure(BUG)).incidents[0].cause.text == BUG
+
+
+@pytest.mark.parametrize(("distance", "incidents"), [(400, 1), (401, 2)])
+def test_an_error_explains_only_the_access_lines_near_it(distance, incidents):
+    error = logged(API, "ERROR", traceback(OTHER_BUG, "create_chat_completion", file="serving.py"))
+    between = logged(API, "INFO", "Route: /health") * (distance - 1)
+    log = start() + ready() + error + between + access("500 Internal Server Error")
+
+    assert len(diagnose_text(log).incidents) == incidents

@@ -10,8 +10,8 @@ from vtrace.library.matching import MAX_CAUSE_LINES, Match, match_event, match_f
 from vtrace.library.schema import Role, Signature
 from vtrace.model.categories import Traits, traits_of
 from vtrace.model.evidence import Citation
-from vtrace.model.phase import Phase
 from vtrace.model.findings import Finding
+from vtrace.model.phase import Phase
 from vtrace.model.records import Entry, Event, RunLog, Statement
 from vtrace.model.stable import stable_words
 

@@ -9,9 +9,9 @@ from vtrace.detect.gpu_states import state
 from vtrace.detect.machine import Machine
 from vtrace.model.deployment import Deployment
 from vtrace.model.diagnosis import Diagnosis
+from vtrace.model.findings import Finding
 from vtrace.model.memory import size_text
 from vtrace.model.parsed import MachineEvent
-from vtrace.model.findings import Finding
 from vtrace.model.records import RunLog
 from vtrace.sizing import host_memory
 
@@ -63,7 +63,8 @@ def host_pools(evidence: RunEvidence, machine: Machine, case: Diagnosis) -> Iter
     largest = max(pools, key=lambda pool: pools[pool])
     values = {"size": size_text(pools[largest])}
     died_loading = (
-        outcome_of(evidence) == "failed-to-evidence" and host_memory.host_limit_gib(deployment) is None
+        outcome_of(evidence) == "failed-to-evidence"
+        and host_memory.host_limit_gib(deployment) is None
     )
     if over := host_memory.over_limit(deployment):
         values["over"] = over

@@ -15,7 +15,7 @@ from vtrace.detect.machine import Machine
 from vtrace.detect.unfinished_steps import unfinished_start
 from vtrace.library.library import Library
 from vtrace.model.diagnosis import Diagnosis
-from vtrace.model.parsed import ParsedSource, MachineEvent
+from vtrace.model.parsed import MachineEvent, ParsedSource
 from vtrace.model.records import RunLog
 
 

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from statistics import median
 
 from vtrace.detect.machine import Card, Machine
+from vtrace.model.findings import Finding
 from vtrace.model.machine import GpuProcess, size_text
 from vtrace.model.parsed import MachineEvent
-from vtrace.model.findings import Finding
 from vtrace.parse.machine.tables import newest_cuda
 
 HELD = "gpu-memory-held"

@@ -1,8 +1,8 @@
 """What a run's memory figures show before, or without, an error."""
 
 from vtrace.model.deployment import Deployment
-from vtrace.model.memory import size_text
 from vtrace.model.findings import Finding
+from vtrace.model.memory import size_text
 from vtrace.model.records import RunLog
 from vtrace.parse.allocations import has_error
 from vtrace.sizing import budget

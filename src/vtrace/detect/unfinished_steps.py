@@ -6,8 +6,8 @@ The lines come from `log.clues`, so the signature that claims a finding names th
 import re
 
 from vtrace.model.clock import seconds_between
-from vtrace.model.phase import ACTIVITIES
 from vtrace.model.findings import Finding
+from vtrace.model.phase import ACTIVITIES
 from vtrace.model.records import Entry, RunLog
 
 # More lines than this after a step are those of the script that called `LLM()`.

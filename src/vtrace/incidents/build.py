@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, replace
 
-from vtrace.model.deployment import Deployment
 from vtrace.cause.candidates import Candidate
 from vtrace.cause.choose import Fault
 from vtrace.cause.evidence import RunEvidence
@@ -14,6 +13,7 @@ from vtrace.incidents.fingerprint import fingerprint_of
 from vtrace.incidents.machine_notes import notes_for, steps_still_needed
 from vtrace.incidents.places import Places
 from vtrace.library.library import Library
+from vtrace.model.deployment import Deployment
 from vtrace.model.diagnosis import Diagnosis
 from vtrace.model.evidence import Citation, Remark
 from vtrace.model.incident import Confidence, Incident

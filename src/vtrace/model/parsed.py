@@ -4,9 +4,9 @@ from dataclasses import dataclass, field
 
 from vtrace.model.diagnosis import Input
 from vtrace.model.evidence import Citation
+from vtrace.model.findings import Finding
 from vtrace.model.generated import GeneratedCode
 from vtrace.model.machine import Gpu, Host
-from vtrace.model.findings import Finding
 from vtrace.model.records import Line, RunLog
 
 

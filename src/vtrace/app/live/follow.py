@@ -11,9 +11,9 @@ from vtrace.app.live.tailing import Tail
 from vtrace.library.library import Library
 from vtrace.model.diagnosis import Diagnosis
 from vtrace.model.errors import InputError
+from vtrace.model.findings import Finding
 from vtrace.model.incident import Incident
 from vtrace.model.parsed import ParsedSource
-from vtrace.model.findings import Finding
 from vtrace.read.streams import UnreadableError
 
 STALL_SECONDS = 120.0

@@ -18,8 +18,8 @@ from vtrace.host.probes import gather
 from vtrace.library.library import Library
 from vtrace.model.diagnosis import Diagnosis
 from vtrace.model.evidence import Citation
-from vtrace.model.parsed import ParsedSource
 from vtrace.model.findings import Finding
+from vtrace.model.parsed import ParsedSource
 from vtrace.model.records import Entry, RunLog
 from vtrace.model.run import Run
 from vtrace.read.sources import Source

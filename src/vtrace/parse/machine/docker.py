@@ -2,9 +2,9 @@
 
 import re
 
+from vtrace.model.findings import Finding
 from vtrace.model.machine import size_text
 from vtrace.model.parsed import MachineEvent
-from vtrace.model.findings import Finding
 from vtrace.model.records import Line
 from vtrace.parse.machine.section import Section
 from vtrace.parse.machine.values import mebibytes, times_in

@@ -2,8 +2,8 @@
 
 import re
 
-from vtrace.model.parsed import MachineEvent
 from vtrace.model.findings import Finding
+from vtrace.model.parsed import MachineEvent
 from vtrace.model.records import Line
 from vtrace.parse.machine.section import Section
 from vtrace.parse.machine.values import integer, mebibytes

@@ -3,9 +3,9 @@
 import re
 
 from vtrace.model.clock import seconds_between
+from vtrace.model.findings import Finding
 from vtrace.model.machine import size_text
 from vtrace.model.parsed import Dump, MachineEvent
-from vtrace.model.findings import Finding
 from vtrace.model.records import Line
 from vtrace.parse.machine.tables import table, xid
 from vtrace.parse.machine.values import bus_id, times_in

@@ -4,9 +4,9 @@ import re
 from dataclasses import dataclass, field
 
 from vtrace.model.clock import seconds_between
+from vtrace.model.findings import Finding
 from vtrace.model.machine import size_text
 from vtrace.model.parsed import MachineEvent
-from vtrace.model.findings import Finding
 from vtrace.model.records import Line
 from vtrace.parse.machine.section import Section
 from vtrace.parse.machine.values import MIB, times_in
