@@ -61,8 +61,10 @@ class SourceParser:
         pids = [(run, seen.within(run.run)) for runs, seen in replicas for run in runs]
         logs = sorted((run for run, _ in pids), key=lambda run: run.run.line)
         dumps = self._machine.dumps
-        kinds = ["vllm-log"] * any(run.is_vllm for run in logs) + [dump.kind for dump in dumps]
-        kinds += ["inductor-module"] * bool(self._generated.code and not kinds)
+        kinds = ["vllm-log"] if any(run.is_vllm for run in logs) else []
+        kinds += [dump.kind for dump in dumps]
+        if self._generated.code and not kinds:
+            kinds = ["inductor-module"]
         notes = [note for parser, _ in self._parsers.values() for note in parser.notes]
         described = Input(
             source=self._name,

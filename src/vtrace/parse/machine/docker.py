@@ -6,7 +6,7 @@ from vtrace.model.findings import Finding
 from vtrace.model.machine import size_text
 from vtrace.model.parsed import MachineEvent
 from vtrace.model.records import Line
-from vtrace.parse.machine.section import Section
+from vtrace.parse.machine.section import DumpSection
 from vtrace.parse.machine.values import mebibytes, times_in
 
 _MAX_CONTAINERS = 256
@@ -14,7 +14,7 @@ _KEYS = "Id|OOMKilled|StartedAt|FinishedAt|Memory|ShmSize|IpcMode|PidsLimit"
 _KEY = rf'"({_KEYS})"\s*:\s*"?([\w:.+-]{{0,80}})'
 
 
-class Inspect(Section):
+class Inspect(DumpSection):
     KIND = "docker-inspect"
     OPENS = r'[\[{\s]*"(?:Id": ?"[0-9a-f]{64}"|ShmSize":)|(?:[\[{].{0,400}?)?"OOMKilled":'
     LITERALS = ('"OOMKilled":', '"ShmSize":')

@@ -5,7 +5,7 @@ import re
 from vtrace.model.machine import Gpu, GpuProcess, Utilization
 from vtrace.model.parsed import Dump
 from vtrace.model.records import Line
-from vtrace.parse.machine.section import Section
+from vtrace.parse.machine.section import DumpSection
 from vtrace.parse.machine.tables import compute_capability
 from vtrace.parse.machine.values import bus_id, integer
 
@@ -66,7 +66,7 @@ class Series:
         )
 
 
-class GpuSection(Section):
+class GpuSection(DumpSection):
     def __init__(self, dump: Dump) -> None:
         super().__init__(dump)
         self._series: dict[int, Series] = {}

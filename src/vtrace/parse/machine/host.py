@@ -5,7 +5,7 @@ import re
 from vtrace.model.findings import Finding
 from vtrace.model.parsed import MachineEvent
 from vtrace.model.records import Line
-from vtrace.parse.machine.section import Section
+from vtrace.parse.machine.section import DumpSection
 from vtrace.parse.machine.values import integer, mebibytes
 
 _MAX_FULL_DISKS = 20
@@ -13,7 +13,7 @@ _MAX_FULL_DISKS = 20
 _NO_LIMIT_MIB = 1 << 40
 
 
-class Df(Section):
+class Df(DumpSection):
     KIND = "df"
     OPENS = r"Filesystem\s.*Mounted on|(?:shm|tmpfs)(?:\s+\S+){3,4}\s+\d+%\s+/dev/shm\s*$"
     LITERALS = ("Mounted on",)
@@ -47,7 +47,7 @@ class Df(Section):
         return True
 
 
-class Free(Section):
+class Free(DumpSection):
     KIND = "free"
     OPENS = r"total\s+used\s+free\s+shared|Mem:(?:\s+\d\S*){3}|Mem(?:Total|Available):\s+\d+ kB"
     LITERALS = ("buff/cache", "MemTotal:", "MemAvailable:")
@@ -71,7 +71,7 @@ def _unit_of_free(total: str) -> int:
     return next((1024**power for power in (3, 2, 1) if count < 3500 * 1024 ** (3 - power)), 1)
 
 
-class Limits(Section):
+class Limits(DumpSection):
     KIND = "ulimit"
     OPENS = r"(?:open files|max user processes)\s+\(-[nu]\)|Max (?:open files|processes)\s+\w+\s"
     LITERALS = ("(-n) ", "(-u) ", "Max open files", "Max processes")
@@ -84,7 +84,7 @@ class Limits(Section):
         return found is not None
 
 
-class Cgroup(Section):
+class Cgroup(DumpSection):
     """A value follows its file's name, on the same line (`grep -H`) or the next (`cat`, `tail`)."""
 
     KIND = "cgroup"
@@ -115,4 +115,4 @@ class Cgroup(Section):
         if earlier:
             kills -= int(re.findall(r"oom_kill (\d{1,9})", earlier.text)[0])
         finding = Finding("cgroup-counted-kill", self.dump.cite(line), {"kills": str(kills)})
-        self.dump.events[:] = [MachineEvent(finding, witnessed=bool(earlier))] * (kills > 0)
+        self.dump.events[:] = [MachineEvent(finding, witnessed=bool(earlier))] if kills > 0 else []

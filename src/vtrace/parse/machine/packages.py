@@ -4,7 +4,7 @@ import re
 
 from vtrace.model.records import Line
 from vtrace.parse.machine.gpu_section import GpuSection
-from vtrace.parse.machine.section import Section
+from vtrace.parse.machine.section import DumpSection
 
 MAX_PACKAGES = 3000
 _NAME = r"[A-Za-z][\w.-]{0,80}"
@@ -12,7 +12,7 @@ _VERSION = r"\d+\.[\w.+!-]{1,80}"
 _KEY_PACKAGES = "vllm|torch|transformers|triton|flashinfer-python"
 
 
-def _add_package(section: Section, name: str, version: str) -> None:
+def _add_package(section: DumpSection, name: str, version: str) -> None:
     if len(section.dump.packages) < MAX_PACKAGES:
         section.dump.packages[re.sub(r"[-_.]+", "-", name).lower()] = version
 
@@ -58,7 +58,7 @@ class CollectEnv(GpuSection):
             self.set(0, "name", text, line)
 
 
-class PipList(Section):
+class PipList(DumpSection):
     KIND = "pip-list"
     OPENS = rf"Package\s+Version\b|{_NAME}=={_VERSION}\s*$|(?:{_KEY_PACKAGES})\s+{_VERSION}\s*$"
     LITERALS = ("Package Version", "Package   ", "torch==", "vllm==")

@@ -8,7 +8,7 @@ from vtrace.model.findings import Finding
 from vtrace.model.machine import size_text
 from vtrace.model.parsed import MachineEvent
 from vtrace.model.records import Line
-from vtrace.parse.machine.section import Section
+from vtrace.parse.machine.section import DumpSection
 from vtrace.parse.machine.values import MIB, times_in
 
 _MAX_CONTAINERS = 32
@@ -42,7 +42,7 @@ class _Container:
         return is_named or "Limits/nvidia.com/gpu" in self.lines
 
 
-class Pod(Section):
+class Pod(DumpSection):
     """Also reads the parts that people paste: a container's state, or the events."""
 
     KIND = "kubectl-describe"

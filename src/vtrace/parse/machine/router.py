@@ -11,13 +11,13 @@ from vtrace.parse.machine.docker import Inspect
 from vtrace.parse.machine.host import Cgroup, Df, Free, Limits
 from vtrace.parse.machine.packages import CollectEnv, PipList
 from vtrace.parse.machine.pod import Pod
-from vtrace.parse.machine.section import Section
+from vtrace.parse.machine.section import DumpSection
 from vtrace.parse.machine.smi_columns import Dmon, Pmon, Topology
 from vtrace.parse.machine.smi_csv import Csv
 from vtrace.parse.machine.smi_query import QueryText, QueryXml
 from vtrace.parse.machine.smi_table import SmiList, SmiTable
 
-_SECTIONS: tuple[type[Section], ...] = (
+_SECTIONS: tuple[type[DumpSection], ...] = (
     *(SmiTable, SmiList, QueryText, QueryXml, Dmon, Pmon, Topology, Csv),
     *(CollectEnv, PipList, Df, Free, Limits, Cgroup, Pod, Inspect),
 )
@@ -39,10 +39,10 @@ def _openers() -> re.Pattern[str]:
 
 class MachineParser:
     def __init__(self, source: str, member: str | None) -> None:
-        self.section: Section | None = None
+        self.section: DumpSection | None = None
         self._source, self._member = source, member
         self._dumps: dict[str, Dump] = {}
-        self._sections: dict[type[Section], Section] = {}
+        self._sections: dict[type[DumpSection], DumpSection] = {}
         self._kernel: kernel.KernelLog | None = None
         self._before: deque[str] = deque(maxlen=_LINES_BEFORE)
 

@@ -5,7 +5,7 @@ from vtrace.model.records import Line
 from vtrace.redact import add_secrets
 
 
-class Section:
+class DumpSection:
     """Reads each block of one tool's output into a dump. It is never given a blank line."""
 
     KIND: ClassVar[str]
