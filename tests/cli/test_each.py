@@ -25,7 +25,7 @@ def test_the_table_groups_hosts_by_incident(fleet):
     assert "a.log" in out
     assert "b.log" in out
     assert out.index("03-02 11:05:00") < out.index("03-02 12:30:00")
-    assert "4 logs: 1 distinct incident; 1 without any" in out
+    assert "4 logs: 1 distinct incident; 1 with no incident" in out
     assert "d.log: binary" in out
 
 

@@ -191,12 +191,14 @@ class TestDiff:
         told = said("diff", tmp_path / "old", tmp_path / "new")
         assert "One difference" in told
         assert "GPU name NVIDIA L4 → Tesla T4" in told
-        assert "both logs: hardware" in said("diff", tmp_path / "old", tmp_path / "new/server.log")
+        assert "leaves some out: hardware" in said(
+            "diff", tmp_path / "old", tmp_path / "new/server.log"
+        )
 
     def test_one_incident_is_compared_with_the_last_good_run(self, two):
-        assert "a suspect: dropped --seed 1" in said("diff", "i2")
+        assert "may be the cause: removed --seed 1" in said("diff", "i2")
 
     def test_a_file_named_like_an_id_is_a_path(self, two, tmp_path, monkeypatch):
         monkeypatch.chdir(tmp_path)
         write(tmp_path / "r1", healthy(8, seed=5))
-        assert "dropped --seed 5" in said("diff", "./r1", "r1")
+        assert "removed --seed 5" in said("diff", "./r1", "r1")

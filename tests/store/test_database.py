@@ -35,9 +35,9 @@ import os, signal, sys, vtrace
 from vtrace.app.history import remembering as history
 from vtrace.store import recording
 
-def die(store, incident_ids):
+def die(db, incident_ids):
     # More than SQLite's cache holds, so that some of it has reached the file.
-    store.execute("UPDATE diagnoses SET excerpt = zeroblob(8000000)")
+    db.execute("UPDATE diagnoses SET excerpt = zeroblob(8000000)")
     os.kill(os.getpid(), signal.SIGKILL)
 
 recording.refresh_incidents = die
@@ -153,7 +153,7 @@ def test_a_store_of_each_format_version_is_still_usable(log, version):
 
     assert "--tool-call-parser deepseek_v3 → hermes" in said("list", "tokenizer")
     assert "moved to a dense model" in said("show", "i3")
-    assert "a suspect" in said("diff", "r1", "r2")
+    assert "may be the cause" in said("diff", "r1", "r2")
     assert "saved as i4" in said("diagnose", log)
     assert sql("PRAGMA user_version") == [(database.FORMAT_VERSION,)]
 
@@ -175,8 +175,19 @@ def test_every_column_is_documented(log):
         assert columns <= set(re.findall(r"`(\w+)`", section)), table
 
 
-def test_a_diagnosis_imports_neither_sqlite_utils_nor_textual(log):
+def test_a_diagnosis_does_not_import_textual(log):
     said("diagnose", log)
     imported = python("-X", "importtime", "-m", "vtrace", "diagnose", log).stderr
     assert "vtrace.store.recording" in imported
-    assert not re.search(r"\b(?:sqlite_utils|textual)\b", imported)
+    assert not re.search(r"\btextual\b", imported)
+
+
+def test_the_diagnosis_is_printed_while_the_store_is_locked(log):
+    said("diagnose", log)
+    with closing(sqlite3.connect(db_path())) as other:
+        other.execute("BEGIN EXCLUSIVE")
+        process = spawn("diagnose", log, text=True)
+        assert any(FAULT in line for line in process.stdout)
+        assert process.poll() is None
+    assert "saved as i1" in process.stdout.read()
+    assert process.communicate()[1] == ""

@@ -30,7 +30,7 @@ def test_what_fixed_it_is_told_when_it_returns(diagnose):
 
     assert status() == "reopened"
     assert "What probably fixed it: --max-num-seqs 64 → 16." in told
-    assert "last good run, r2, and so a suspect: --max-num-seqs 16 → 48." in told
+    assert "last good run, r2, which may be the cause: --max-num-seqs 16 → 48." in told
 
 
 @pytest.mark.parametrize("order", list(permutations(range(3))))
@@ -40,7 +40,7 @@ def test_the_order_of_diagnosis_does_not_matter(diagnose, order):
         diagnose(runs[index])
     assert status() == "recovered"
     assert "probably fixed it: --seed 2 → 3" in said("show", "i1")
-    assert "suspect: --seed 1 → 2" in said("show", "i1")
+    assert "may be the cause: --seed 1 → 2" in said("show", "i1")
 
 
 @pytest.mark.parametrize(
@@ -73,14 +73,14 @@ def test_several_changes_are_not_isolated(diagnose):
     diagnose(healthy(8))
     told = diagnose(failed(9, enforce_eager=True, max_num_seqs=4))
     assert (
-        "2 changes since this model's last good run, r1, not isolated: added --enforce-eager; added --max-num-seqs 4."
+        "2 changes since this model's last good run, r1; any may be the cause: added --enforce-eager; added --max-num-seqs 4."
         in told
     )
 
 
 def test_no_change_clears_the_settings_and_a_port_is_no_suspect(diagnose):
     diagnose(healthy(8, port=8001))
-    assert "they are not the trigger" in diagnose(failed(9, port=8002))
+    assert "they are not the cause" in diagnose(failed(9, port=8002))
 
 
 def test_a_log_without_its_arguments_clears_nothing(diagnose):

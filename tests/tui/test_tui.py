@@ -213,7 +213,7 @@ async def test_the_story_can_be_read_copied_and_compared(tmp_path):
         await user.press("v")
         assert "Traceback" in user.screen
         await user.press("d")
-        assert "a suspect: dropped --quantization awq_marlin" in user.screen
+        assert "a suspect: removed --quantization awq_marlin" in user.screen
         await user.press("space", "down", "down")
         assert "Compare r8 with" in user.screen
         assert "A r6" in user.screen

@@ -14,7 +14,6 @@ import click
 
 from vtrace.cli import commands
 from vtrace.model.errors import VtraceError
-from vtrace.render.text import discard_stdout, printable
 from vtrace.version import __version__
 
 EXIT_USAGE = 2
@@ -40,19 +39,28 @@ class LazyGroup(click.Group):
         try:
             return super().invoke(ctx)
         except VtraceError as error:
+            from vtrace.render.text import printable
+
             click.echo(f"vtrace: {printable(str(error))}", err=True)
             ctx.exit(EXIT_USAGE)
         except KeyboardInterrupt:
             ctx.exit(EXIT_INTERRUPTED)
         except BrokenPipeError:
-            discard_stdout()
+            _discard_stdout()
             ctx.exit(EXIT_CLOSED_PIPE)
         except OSError as error:
             if error.errno not in (errno.ENOSPC, errno.EDQUOT):
                 raise
-            discard_stdout()
+            _discard_stdout()
             click.echo(f"vtrace: {os.strerror(error.errno).lower()}", err=True)
             ctx.exit(EXIT_USAGE)
+
+
+def _discard_stdout() -> None:
+    # Imported late, so that a command that prints plain text starts without Rich.
+    from vtrace.render.text import discard_stdout
+
+    discard_stdout()
 
 
 @click.group(cls=LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
@@ -71,5 +79,5 @@ def main() -> None:
         cli(prog_name="vtrace")
     except Exception:
         traceback.print_exc()
-        click.echo("vtrace: this is a fault in vtrace, not in your input", err=True)
+        click.echo("vtrace: this is a bug in vtrace, not a problem with your input", err=True)
         sys.exit(EXIT_FAULT)

@@ -12,7 +12,7 @@ import click
 
 from vtrace.model.diagnosis import Diagnosis
 from vtrace.model.errors import StoreError, VtraceError
-from vtrace.render.diagnosis import print_diagnosis
+from vtrace.render.diagnosis import print_diagnosis, print_saved
 from vtrace.render.text import make_console, printable
 
 if TYPE_CHECKING:
@@ -34,7 +34,7 @@ class Output:
     fix_style: "Form | None" = None
 
     def store(self, diagnosis: Diagnosis) -> Diagnosis:
-        """A store that cannot be written costs the history, never the diagnosis."""
+        """If the store cannot be written, warn and return the diagnosis as it is."""
         if not self.stores:
             return diagnosis
         from vtrace.app.history.remembering import remember
@@ -45,6 +45,19 @@ class Output:
             warn(f"warning: the diagnosis was not saved: {error}")
             self.stores = False
             return diagnosis
+
+    def show_and_store(self, diagnosis: Diagnosis) -> Diagnosis:
+        """Text is printed first, since the store may be locked. JSON must wait for its ids."""
+        if self.is_json:
+            stored = self.store(diagnosis)
+            self.show(stored)
+            return stored
+        self.show(diagnosis)
+        with spinner("Saving to the history"):
+            stored = self.store(diagnosis)
+        if not self.fix_style:
+            print_saved(make_console(), stored, verbose=self.verbose)
+        return stored
 
     def show(self, diagnosis: Diagnosis) -> None:
         if self.is_json:
@@ -65,7 +78,7 @@ class Output:
 
 @contextmanager
 def spinner(message: str) -> Iterator[None]:
-    """Shows that work goes on, on a terminal, once it has taken a while."""
+    """Shows a spinner on a terminal, once the work has taken a while."""
     with ExitStack() as shown:
         timer = threading.Timer(
             _PATIENCE_SECONDS,

@@ -39,7 +39,7 @@ def tell(message: str) -> None:
 def tell_masked(counts: Mapping[str, int] | None) -> None:
     """None is for --no-redact."""
     if counts is None:
-        tell("Nothing was masked (--no-redact): it may hold keys and prompts.")
+        tell("Nothing was masked (--no-redact): it may contain keys and prompts.")
     elif masked := describe_masked(counts):
         tell(f"Masked {masked}. Read it over before you share it.")
     else:

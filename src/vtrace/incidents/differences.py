@@ -8,11 +8,9 @@ from typing import Any
 
 from vtrace.launch.settings import in_effect, knows_every_flag
 from vtrace.model.diagnosis import Diagnosis
-from vtrace.model.history import SECTIONS, Comparison, Difference, Section
+from vtrace.model.history import SECTIONS, Comparison, Difference, DiffSection
 from vtrace.model.incident import Incident
 from vtrace.model.run import Run
-
-Facts = dict[str, str]
 
 _MODEL_FLAGS = ("--model", "--model-tag")
 _INCIDENTAL = re.compile(
@@ -21,8 +19,8 @@ _INCIDENTAL = re.compile(
     # A container gets a new name at every start.
     r"|host_name"
 )
-_INPUTS: tuple[Section, ...] = ("model", "settings", "versions", "hardware")
-# A machine's make, as against readings that move from one minute to the next.
+_INPUTS: tuple[DiffSection, ...] = ("model", "settings", "versions", "hardware")
+# What a GPU is, not its current readings.
 _FIXED_GPU_FACTS = {"name", "memory_total_mib", "compute_capability"}
 _COMES_WITH_THE_GPU = ("gpu_memory_total_mib", "gpu_compute_capability")
 _READINGS = ("used", "free", "available")
@@ -30,7 +28,7 @@ _READINGS = ("used", "free", "available")
 
 @dataclass(frozen=True)
 class Side:
-    """A run under the name that the user knows it by. `case` gives its machine."""
+    """A run under the name that the user knows it by. `case` describes its machine."""
 
     name: str
     run: Run
@@ -51,7 +49,7 @@ def compare(old: Side, new: Side, incident: Incident | None = None) -> Compariso
         # Another GPU is one change, with all that comes with it.
         inputs = [d for d in inputs if d.name not in _COMES_WITH_THE_GPU]
     certain = knows_every_flag(old.run) and knows_every_flag(new.run)
-    # A default that moved with a flag or a version is no second change.
+    # A default that moved with a flag or a version is not a second change.
     suspects = [
         d for d in inputs if d.section != "settings" or d in chosen or not certain
     ] or inputs
@@ -71,7 +69,7 @@ def compare(old: Side, new: Side, incident: Incident | None = None) -> Compariso
 
 
 def compare_results(old: Side, new: Side) -> Comparison:
-    """As `compare`, for any two runs: where they fared alike, there is nothing to suspect."""
+    """As `compare`, for any two runs: if both had the same result, nothing is a suspect."""
     comparison = compare(old, new, new.trouble or old.trouble)
     troubles = [side.trouble and side.trouble.fingerprint for side in (old, new)]
     if troubles[0] == troubles[1]:
@@ -84,7 +82,7 @@ def compare_results(old: Side, new: Side) -> Comparison:
 
 
 def trouble_of(case: Diagnosis, index: int) -> Incident | None:
-    """The gravest thing that happened to one run. A hazard has not happened."""
+    """The most severe incident of one run. A hazard has not happened."""
     return next((i for i in case.incidents if index in i.runs and not i.hazard), None)
 
 
@@ -108,7 +106,7 @@ def _chosen_settings(old: Run, new: Run) -> Iterator[Difference]:
         default = in_effect(unset, name)
         if knows_every_flag(unset) and default != (before or after):
             yield Difference(section="settings", name=name, old=before, new=after, default=default)
-    # Few logs show the environment, so a run with no variables may only have kept quiet.
+    # Few logs show the environment, so a run with no variables may just not show them.
     if old.launch.env and new.launch.env:
         for name in sorted(old.launch.env.keys() | new.launch.env.keys()):
             yield from _changed_fields(name, old.launch.env.get(name), new.launch.env.get(name))
@@ -133,13 +131,15 @@ def _changed_fields(name: str, old: object, new: object) -> Iterator[Difference]
         yield Difference(section="settings", name=name, old=before, new=after)
 
 
-def _where_both_state(section: Section, old: Facts, new: Facts) -> Iterator[Difference]:
+def _where_both_state(
+    section: DiffSection, old: dict[str, str], new: dict[str, str]
+) -> Iterator[Difference]:
     for name in old:
         if name in new and old[name] != new[name]:
             yield Difference(section=section, name=name, old=old[name], new=new[name])
 
 
-def _facts_of(side: Side) -> dict[Section, Facts]:
+def _facts_of(side: Side) -> dict[DiffSection, dict[str, str]]:
     run, case = side.run, side.case
     packages = {name: v for name, v in case.packages.items() if name != "vllm"}
     version = run.vllm_version or case.packages.get("vllm")
@@ -171,5 +171,5 @@ def _hardware_of(case: Diagnosis) -> dict[str, Any]:
     return facts
 
 
-def _stated(values: Mapping[str, Any]) -> Facts:
+def _stated(values: Mapping[str, Any]) -> dict[str, str]:
     return {name: str(v) for name, v in values.items() if isinstance(v, str | int | float)}

@@ -7,16 +7,16 @@ from vtrace.model.run import Run
 
 Status = Literal["open", "reopened", "recovered", "resolved"]
 STATUSES: tuple[Status, ...] = get_args(Status)
-Section = Literal["model", "settings", "versions", "hardware", "memory", "phases", "outcome"]
-SECTIONS: tuple[Section, ...] = get_args(Section)
-Verdict = Literal["suspect", "not-isolated", "same-settings", "too-little-known", "same-result"]
+DiffSection = Literal["model", "settings", "versions", "hardware", "memory", "phases", "outcome"]
+SECTIONS: tuple[DiffSection, ...] = get_args(DiffSection)
+DiffVerdict = Literal["suspect", "not-isolated", "same-settings", "too-little-known", "same-result"]
 
 
 class Difference(Model):
     """One thing that differs between two runs. A setting that one run left unset is None there,
     and `default` is what it then came to, if that is known."""
 
-    section: Section
+    section: DiffSection
     name: str
     old: str | None = None
     new: str | None = None
@@ -32,10 +32,10 @@ class Comparison(Model):
 
     old: str
     new: str
-    verdict: Verdict
+    verdict: DiffVerdict
     suspects: list[Difference] = Field(default_factory=list)
     differences: list[Difference] = Field(default_factory=list)
-    not_compared: list[Section] = Field(default_factory=list)
+    not_compared: list[DiffSection] = Field(default_factory=list)
 
 
 class Ending(Model):

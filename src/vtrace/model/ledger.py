@@ -4,7 +4,7 @@ from pydantic import Field
 
 from vtrace.model.base import Model
 
-Verdict = Literal["shortage", "fragmentation", "co-tenant"]
+MemoryVerdict = Literal["shortage", "fragmentation", "co-tenant"]
 
 # A ledger's parts, in the order in which they are shown.
 PART_LABELS = {
@@ -33,5 +33,5 @@ class Ledger(Model):
     total_gib: float | None = None
     total_is_estimate: bool = False
     parts: dict[str, float] = Field(default_factory=dict)
-    verdict: Verdict | None = None
+    verdict: MemoryVerdict | None = None
     explanation: str = ""

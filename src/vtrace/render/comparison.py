@@ -30,7 +30,9 @@ def comparison_lines(old: Side, new: Side, comparison: Comparison, width: int) -
     if comparison.not_compared:
         yield Text()
         sections = ", ".join(comparison.not_compared)
-        yield wrapped(f"Not stated in full by both logs: {sections}.", width, style="dim")
+        yield wrapped(
+            f"Not compared, because a log leaves some out: {sections}.", width, style="dim"
+        )
 
 
 def _side_line(side: Side, lead: str, width: int) -> Text:
@@ -45,7 +47,7 @@ def _side_line(side: Side, lead: str, width: int) -> Text:
 def _verdict(comparison: Comparison, troubled: bool) -> str:
     suspects = comparison.suspects
     if comparison.verdict == "suspect":
-        return f"One difference, and so a suspect: {describe_difference(suspects[0])}."
+        return f"One difference, which may be the cause: {describe_difference(suspects[0])}."
     if comparison.verdict == "same-result":
         if not comparison.differences:
             return "The logs show no difference."
@@ -53,11 +55,10 @@ def _verdict(comparison: Comparison, troubled: bool) -> str:
             return "Both runs had the same incident: nothing that differs here prevented it."
         return "Neither run had an incident."
     return {
-        "not-isolated": f"{len(suspects)} differences, not isolated. To find the one that "
+        "not-isolated": f"{len(suspects)} differences. To find the one that "
         "matters, change one at a time.",
-        "same-settings": "No setting in these logs can explain the difference, so those are not "
-        "the trigger.",
-        "too-little-known": "The logs do not state enough of their settings to name a suspect.",
+        "same-settings": "No setting in these logs explains the different result.",
+        "too-little-known": "The logs show too few of their settings to say what changed.",
     }[comparison.verdict]
 
 

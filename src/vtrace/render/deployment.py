@@ -10,6 +10,7 @@ from vtrace.model.diagnosis import Diagnosis
 from vtrace.model.errors import VtraceError
 from vtrace.model.fix import Fix
 from vtrace.model.launch import Launch
+from vtrace.render.sentences import describe_downside
 from vtrace.render.text import printable
 from vtrace.upstream.table import release_for
 
@@ -23,7 +24,7 @@ def fix_as(diagnosis: Diagnosis, form: Form) -> str:
     incident = diagnosis.incidents[0]
     fix = next((fix for fix in incident.fixes if fix.changes), None)
     if fix is None:
-        raise VtraceError(f"no flag or variable mends this ({incident.title}); run without --as")
+        raise VtraceError(f"no flag or variable fixes this ({incident.title}); run without --as")
     runs = [diagnosis.runs[index] for index in incident.runs if index < len(diagnosis.runs)]
     version = runs[-1].vllm_version if runs else None
     launch = fix.launch or _changes_alone(fix, version)
@@ -41,9 +42,9 @@ def _changes_alone(fix: Fix, version: str | None) -> Launch:
 
 
 def _caveats(fix: Fix) -> list[str]:
-    caveats = [f"Costs {fix.cost}." if fix.cost else "", fix.warning or ""]
+    caveats = [describe_downside(fix.cost), fix.warning or ""]
     if fix.launch is None:
-        caveats.append("These are the changes alone: keep every other setting.")
+        caveats.append("These are only the changes: keep every other setting.")
     for change in fix.changes:
         is_made = fix.launch is not None and change.kind != "env"
         if change.new is None and not is_made:
@@ -74,7 +75,7 @@ def _kubernetes(launch: Launch, version: str | None) -> tuple[dict[str, Any], li
         "env": env,
     }
     remark = "Point each secretKeyRef at the Secret that holds its value."
-    return document, [remark] * bool(launch.placeholders)
+    return document, [remark] if launch.placeholders else []
 
 
 def _compose(launch: Launch, version: str | None) -> tuple[dict[str, Any], list[str]]:
@@ -112,9 +113,13 @@ def _config(launch: Launch, version: str | None) -> tuple[dict[str, Any], list[s
             is_list = isinstance(value, list) and release.spec(flag).get("kind") != "json"
             is_plain = is_list or value is True or str(value) == text
             document[flag[2:]] = value if is_plain else text
-    remarks = [f"The file cannot hold these, so keep them in the command: {' '.join(outside)}"]
-    kept = [f"Merge this into {launch.flags.get('--config')}."] * ("--config" in launch.flags)
-    return document, remarks * bool(outside) + kept
+    remarks = []
+    if outside:
+        words = " ".join(outside)
+        remarks.append(f"The file cannot hold these, so keep them in the command: {words}")
+    if "--config" in launch.flags:
+        remarks.append(f"Merge this into {launch.flags['--config']}.")
+    return document, remarks
 
 
 def _yaml(document: dict[str, Any]) -> str:

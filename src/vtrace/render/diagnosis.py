@@ -5,12 +5,15 @@ from collections.abc import Iterator
 from rich.console import Console
 from rich.text import Text
 
+from vtrace.model.categories import traits_of
 from vtrace.model.diagnosis import Diagnosis
-from vtrace.model.phase import ACTIVITIES, Phase
+from vtrace.model.phase import Phase
 from vtrace.model.run import FAILED_OUTCOMES, Run
-from vtrace.render.incident import incident_lines, summary_line
+from vtrace.render.history import history_lines
+from vtrace.render.incident import incident_lines, storage_notes, summary_line
 from vtrace.render.layout import print_lines, width_of, wrapped
 from vtrace.render.machine import machine_lines
+from vtrace.render.sentences import describe_outcome
 from vtrace.render.text import plural
 from vtrace.render.timeline import timeline_lines
 
@@ -21,10 +24,32 @@ def print_diagnosis(console: Console, diagnosis: Diagnosis, *, verbose: bool = F
     print_lines(console, diagnosis_lines(diagnosis, width_of(console), verbose=verbose))
 
 
+def print_saved(console: Console, stored: Diagnosis, *, verbose: bool = False) -> None:
+    """What the history adds to a diagnosis that was printed before it was stored."""
+    if lines := list(_saved_lines(stored, width_of(console), verbose)):
+        print_lines(console, [Text(), *lines])
+
+
+def _saved_lines(stored: Diagnosis, width: int, verbose: bool) -> Iterator[Text]:
+    saved = [incident for incident in stored.incidents if incident.id]
+    for incident in saved if verbose else saved[:1]:
+        past = list(history_lines(incident, width, verbose=verbose))
+        if len(saved) > 1 and past:
+            yield wrapped(f"History of {incident.id}: {incident.title}", width, style="bold")
+        yield from past
+    if saved:
+        notes = storage_notes(saved[0])
+        if others := [incident.id for incident in saved[1:]]:
+            shown = ", ".join(map(str, others[:_BRIEF_OTHERS]))
+            more = " …" if len(others) > _BRIEF_OTHERS else ""
+            notes.append(f"the other{'s' if len(others) > 1 else ''} as {shown}{more}")
+        yield wrapped(" · ".join(notes), width, style="dim")
+
+
 def diagnosis_lines(diagnosis: Diagnosis, width: int, *, verbose: bool = False) -> Iterator[Text]:
     blocks = [
         list(_runs(diagnosis, width)),
-        list(_verdict_without_incident(diagnosis, width)),
+        list(_result_without_incident(diagnosis, width)),
         *(
             list(incident_lines(incident, width, verbose=verbose))
             for incident in (diagnosis.incidents if verbose else diagnosis.incidents[:1])
@@ -35,21 +60,13 @@ def diagnosis_lines(diagnosis: Diagnosis, width: int, *, verbose: bool = False) 
         list(_input_notes(diagnosis, width, verbose)),
     ]
     for position, block in enumerate(filter(None, blocks)):
-        yield from [Text()] * bool(position)
+        if position:
+            yield Text()
         yield from block
 
 
 def run_headline(run: Run, width: int, phase: Phase | None = None) -> Text:
-    phase = phase or run.phase
-    activity = f" while {ACTIVITIES[phase]}" if phase else ""
-    outcome = {
-        "failed-to-start": f"Failed to start{activity and ','}{activity}",
-        "crashed": "Crashed while serving",
-        "hung": f"Hung{activity}",
-        "stopped": f"Stopped on request{activity}",
-        "running": f"{'Idle' if run.traffic.state == 'idle' else 'Serving'} when the log ends",
-        "unknown": f"The log ends{activity}" if phase else "Part of a run",
-    }[run.outcome]
+    outcome = describe_outcome(run, phase)
     facts = [run.vllm_version and f"vLLM {run.vllm_version}", run.model, run.replica, run.ended]
     known = " · ".join(filter(None, facts))
     gap = "    " if len(outcome) + len(known) + 4 <= width else "\n"
@@ -70,7 +87,7 @@ def _runs(diagnosis: Diagnosis, width: int) -> Iterator[Text]:
         text = f"Run {shown + 1} of {len(diagnosis.runs)}; {failed} failed."
         last = diagnosis.runs[-1]
         if last is not diagnosis.runs[shown] and last.replica == diagnosis.runs[shown].replica:
-            text += f" The last: {last.outcome.replace('-', ' ')}."
+            text += f" Last run: {last.outcome.replace('-', ' ')}."
         yield wrapped(text, width, style="dim")
 
 
@@ -82,9 +99,9 @@ def _machine(diagnosis: Diagnosis, width: int, verbose: bool) -> Iterator[Text]:
 
 
 def _timeline(diagnosis: Diagnosis, width: int, verbose: bool) -> Iterator[Text]:
-    """Shown unasked only where it is the answer: for a server that is well, or slow."""
+    """Without --verbose, shown only for a server that is healthy or slow."""
     top = diagnosis.incidents[0] if diagnosis.incidents else None
-    if diagnosis.runs and (verbose or top is None or top.category == "performance"):
+    if diagnosis.runs and (verbose or top is None or traits_of(top.category).shows_in_traffic):
         run = diagnosis.runs[_shown_run(diagnosis)]
         if lines := list(timeline_lines(run, width)):
             yield Text("Timeline", style="bold")
@@ -106,7 +123,7 @@ def _other_incidents(diagnosis: Diagnosis, width: int) -> Iterator[Text]:
         yield Text(f"  and {plural(len(others) - _BRIEF_OTHERS, 'other')}", style="dim")
 
 
-def _verdict_without_incident(diagnosis: Diagnosis, width: int) -> Iterator[Text]:
+def _result_without_incident(diagnosis: Diagnosis, width: int) -> Iterator[Text]:
     if diagnosis.incidents:
         return
     if any(source.status in ("read", "partial") for source in diagnosis.inputs):

@@ -9,9 +9,9 @@ from vtrace.launch.editing import arguments_of, flag_of
 from vtrace.launch.writing import python_value, quote
 from vtrace.model.fix import Change, Fix
 from vtrace.render.layout import wrapped
+from vtrace.render.sentences import describe_fix
 from vtrace.render.text import printable, shorten
 
-PROOFS = {"live": "proven on a live vLLM", "thread": "confirmed upstream", "inferred": "inferred"}
 _INDENT = "     "
 _OLD_VALUE_LENGTH = 60
 
@@ -41,9 +41,7 @@ def _as_typed(change: Change) -> str | None:
 
 def fix_lines(fix: Fix, label: str, width: int, *, verbose: bool) -> Iterator[Text]:
     is_first = label == "Fix"
-    cost = f" Costs {fix.cost}." if fix.cost else ""
-    headline = f"{fix.summary.rstrip('.')}.{cost} ({PROOFS[fix.proof]})"
-    yield wrapped(headline, width, label.ljust(len(_INDENT)), lead_style="bold green")
+    yield wrapped(describe_fix(fix), width, label.ljust(len(_INDENT)), lead_style="bold green")
     for change in fix.changes:
         working = f": {change.working}" if change.working and (verbose or is_first) else ""
         yield wrapped(describe_change(change) + working, width, _INDENT, style="green")

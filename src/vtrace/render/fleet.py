@@ -26,7 +26,7 @@ def print_fleet(console: Console, fleet: Fleet, *, verbose: bool = False) -> Non
         console.print(table)
         console.print()
     summary = f"{plural(fleet.cases, 'log')}: {plural(len(fleet.groups), 'distinct incident')}"
-    lines = [Text(f"{summary}; {fleet.clean:,} without any", style="bold")]
+    lines = [Text(f"{summary}; {fleet.clean:,} with no incident", style="bold")]
     for source in fleet.doubtful:
         note = f"{source.source}: {'; '.join(source.notes)}"
         lines.append(wrapped(note, width_of(console), "Note ", lead_style="yellow"))

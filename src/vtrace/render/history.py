@@ -20,7 +20,7 @@ def history_lines(incident: Incident, width: int, *, verbose: bool = False) -> I
     for position, ending in enumerate(history.endings if verbose else _brief(history.endings)):
         text = describe_ending(ending, history.models, verbose=verbose)
         if history.status == "reopened" and not position:
-            text = f"It is back. {text}"
+            text = f"It has happened again. {text}"
         yield wrapped(text, width, "Past ", lead_style="bold blue")
     if incident.hazard:
         return
@@ -43,8 +43,8 @@ def describe_ending(ending: Ending, models: list[str], *, verbose: bool = False)
     changes = describe_differences(passed.suspects, verbose=verbose)
     return {
         "suspect": f"{opening}. What probably fixed it: {changes}.{_caveat(passed)}",
-        "not-isolated": f"{opening}, probably by one of these (not isolated): {changes}.",
-        "same-settings": f"{opening} with the same settings, so those are not the trigger.",
+        "not-isolated": f"{opening}, probably by one of these changes: {changes}.",
+        "same-settings": f"{opening} with the same settings, so the settings are not the cause.",
         "too-little-known": f"{opening}; the logs do not say what changed.",
     }[passed.verdict]
 
@@ -55,9 +55,9 @@ def describe_since(comparison: Comparison, *, verbose: bool = False) -> str:
     changes = describe_differences(comparison.suspects, verbose=verbose)
     count = len(comparison.suspects)
     return {
-        "suspect": f"One change {since}, and so a suspect: {changes}.{_caveat(comparison)}",
-        "not-isolated": f"{count} changes {since}, not isolated: {changes}.",
-        "same-settings": f"The settings logged are as in {good}, so they are not the trigger.",
+        "suspect": f"One change {since}, which may be the cause: {changes}.{_caveat(comparison)}",
+        "not-isolated": f"{count} changes {since}; any may be the cause: {changes}.",
+        "same-settings": f"The settings are the same as in {good}, so they are not the cause.",
         "too-little-known": f"The logs do not say what changed {since}.",
     }[comparison.verdict]
 
@@ -72,7 +72,7 @@ def describe_difference(difference: Difference, *, verbose: bool = False) -> str
         return f"{name} {old} → {new}"
     value = old or new or ""
     shown = "" if value == "true" or (len(value) > _VALUE_LENGTH and not verbose) else f" {value}"
-    return f"{'added' if old is None else 'dropped'} {name}{shown}"
+    return f"{'added' if old is None else 'removed'} {name}{shown}"
 
 
 def _brief(endings: list[Ending]) -> list[Ending]:
@@ -90,4 +90,4 @@ def describe_differences(differences: list[Difference], *, verbose: bool = False
 
 
 def _caveat(comparison: Comparison) -> str:
-    return " The logs do not state every setting." * ("settings" in comparison.not_compared)
+    return " The logs do not show every setting." if "settings" in comparison.not_compared else ""

@@ -11,6 +11,7 @@ from vtrace.render.fixes import fix_lines
 from vtrace.render.history import history_lines
 from vtrace.render.layout import spread, wrapped
 from vtrace.render.ledger import ledger_lines
+from vtrace.render.sentences import WILL_NOT_HELP, times, uncapitalized
 from vtrace.render.text import plural, printable, shorten
 
 SEVERITY_STYLES = {"fatal": "bold red", "error": "bold magenta", "warning": "bold yellow"}
@@ -42,7 +43,8 @@ def incident_lines(incident: Incident, width: int, *, verbose: bool = False) -> 
 
 def summary_line(incident: Incident, width: int, *, is_apart: bool = False) -> Text:
     notes = [incident.cause.place, *_state(incident), *([incident.id] if incident.id else [])]
-    notes += ["not tied to this run"] * is_apart
+    if is_apart:
+        notes.append("probably unrelated to this run")
     return wrapped(
         f"{incident.title} ({', '.join(notes)})",
         width,
@@ -105,7 +107,9 @@ def _advice(incident: Incident, width: int, verbose: bool) -> Iterator[Text]:
         shown = brief or fix.model_copy(update={"command": None})
         yield from fix_lines(shown, "Or" if position else "Fix", width, verbose=verbose)
     for advice in incident.avoid if verbose else incident.avoid[:1]:
-        yield wrapped(advice, width, "Not  ", lead_style="bold red")
+        line = wrapped(f"{WILL_NOT_HELP} {uncapitalized(advice)}", width, " " * 5)[5:]
+        line.stylize("bold red", 0, len(WILL_NOT_HELP))
+        yield line
     for step in incident.collect if verbose else incident.collect[:_BRIEF_STEPS]:
         yield wrapped(step.what, width, "Next ", lead_style="bold cyan")
         if step.command:
@@ -124,7 +128,7 @@ def _about(command: str, cause: Citation) -> str:
 
 def _details(incident: Incident, width: int) -> Iterator[Text]:
     if incident.consequences:
-        yield Text("\nWhat followed", style="bold")
+        yield Text("\nLater errors that this caused", style="bold")
         digits = len(str(max(citation.line for citation in incident.consequences)))
         for citation in incident.consequences:
             yield from _quote(citation, digits, width, 2, "")
@@ -136,18 +140,19 @@ def _details(incident: Incident, width: int) -> Iterator[Text]:
         yield from (wrapped(source, width, "  ") for source in incident.sources)
 
 
-def _times(count: int) -> str:
-    return {1: "once", 2: "twice"}.get(count, f"{count:,} times")
-
-
 def _footer(incident: Incident, verbose: bool) -> str:
     parts = []
     if count := len(incident.consequences):
-        parts.append(f"{plural(count, 'later error')} follow{'s' * (count == 1)} from this one")
+        parts.append(f"this caused {plural(count, 'later error')}")
     if not verbose and (hidden := len(incident.fixes) - _BRIEF_FIXES) > 0:
         parts.append(f"{hidden} more {'fix' if hidden == 1 else 'fixes'} with --verbose")
+    return " · ".join([*parts, *storage_notes(incident)])
+
+
+def storage_notes(incident: Incident) -> list[str]:
+    notes = []
     if incident.history and incident.history.seen_before:
-        parts.append(f"seen {_times(incident.history.seen_before)} before")
+        notes.append(f"seen {times(incident.history.seen_before)} before")
     if incident.id:
-        parts.append(f"saved as {incident.id}")
-    return " · ".join(parts)
+        notes.append(f"saved as {incident.id}")
+    return notes

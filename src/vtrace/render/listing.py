@@ -10,7 +10,8 @@ from vtrace.model.run import FAILED_OUTCOMES, Run
 from vtrace.render.history import describe_differences
 from vtrace.render.incident import SEVERITY_STYLES
 from vtrace.render.layout import spread, wrapped
-from vtrace.render.text import plural, printable, shorten
+from vtrace.render.sentences import times
+from vtrace.render.text import printable, shorten
 
 STATUS_STYLES = {"open": "bold", "reopened": "bold red", "recovered": "green", "resolved": "green"}
 _UNITS = {"_gib": " GiB", "_mib": " MiB", "_tokens": " tokens"}
@@ -38,9 +39,9 @@ def incident_list_lines(incidents: list[Incident], width: int) -> Iterator[Text]
         )
         title = shorten(one_line(incident.title), max(20, width - len(lead) - _STATUS_ROOM))
         yield spread(lead + title, Text(history.status, STATUS_STYLES[history.status]), width)
-        models = history.models[:1] + [f"{len(history.models) - 1} more"] * (
-            len(history.models) > 1
-        )
+        models = history.models[:1]
+        if len(history.models) > 1:
+            models.append(f"{len(history.models) - 1} more")
         facts = [
             (history.last_seen or "")[_TO_THE_MINUTE],
             times(incident.count),
@@ -52,16 +53,12 @@ def incident_list_lines(incidents: list[Incident], width: int) -> Iterator[Text]
             yield wrapped(_ending(history.endings[0], history), width, indent, style="blue")
 
 
-def times(count: int) -> str:
-    return "once" if count == 1 else plural(count, "time")
-
-
 def _ending(ending: Ending, history: History) -> str:
-    earlier = "earlier, " * (history.status == "reopened")
+    earlier = "earlier, " if history.status == "reopened" else ""
     if ending.passed is None:
         return f"{earlier}note: {ending.note}" if ending.note else f"{earlier}resolved by hand"
     changes = describe_differences(ending.passed.suspects)
-    same = " with the same settings" * (ending.passed.verdict == "same-settings")
+    same = " with the same settings" if ending.passed.verdict == "same-settings" else ""
     return f"{earlier}{ending.passed.new} got past it{f': {changes}' if changes else same}"
 
 
@@ -84,7 +81,7 @@ def run_list_lines(entries: list[RunEntry], width: int) -> Iterator[Text]:
         yield run_line(entry, digits)
         if (since := entry.since_previous) and since.verdict != "too-little-known":
             changes = describe_differences(since.suspects)
-            text = f"since {since.old}: {changes}" if changes else f"as {since.old}"
+            text = f"since {since.old}: {changes}" if changes else f"same settings as {since.old}"
             yield wrapped(text, width, " " * (digits + 2), style="dim")
 
 

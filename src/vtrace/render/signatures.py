@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from rich.text import Text
 
 from vtrace.library.schema import FixRule, Signature
-from vtrace.render.fixes import PROOFS
 from vtrace.render.layout import wrapped
+from vtrace.render.sentences import PROOFS, describe_downside, sentence
 
 
 def group_of(signature: Signature) -> str:
@@ -33,7 +33,7 @@ def signature_lines(signature: Signature, path: str, width: int) -> Iterator[Tex
     rows = [
         *(("Match", m.literal or f"the finding {m.finding}") for m in signature.match),
         *(("Fix", describe_rule(rule)) for rule in signature.fix),
-        *(("Not", advice) for advice in signature.avoid),
+        *(("Avoid", advice) for advice in signature.avoid),
         *(("Next", f"{step.what}\n{step.command or ''}") for step in signature.collect),
         *(("Source", source) for source in signature.sources),
         *([("Runbook", signature.runbook)] if signature.runbook else []),
@@ -49,5 +49,6 @@ def describe_rule(rule: FixRule) -> str:
         for action, change in rule.changes
         if (name := change.flag or change.env)
     ]
-    notes = [*changes, rule.cost and f"downside: {rule.cost}", PROOFS[rule.proof]]
-    return f"{rule.summary.rstrip('.')} ({'; '.join(filter(None, notes))})"
+    notes = "; ".join([*changes, PROOFS[rule.proof]])
+    parts = (sentence(rule.summary), describe_downside(rule.cost), f"({notes})")
+    return " ".join(filter(None, parts))

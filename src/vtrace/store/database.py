@@ -1,8 +1,4 @@
-"""Opens the store for one transaction, and turns whatever goes wrong into a StoreError.
-
-sqlite-utils builds and migrates the tables. Everyday statements go straight to `sqlite3`, since
-importing sqlite-utils would slow every diagnosis.
-"""
+"""Opens the store for one transaction, and turns whatever goes wrong into a StoreError."""
 
 import os
 import sqlite3
@@ -12,52 +8,33 @@ from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
+from sqlite_utils import Database
 
 from vtrace.model.errors import StoreError
 from vtrace.read.streams import reason_of
+from vtrace.store.migrations import migrations
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 APPLICATION_ID = int.from_bytes(b"vtrc")
 WAIT_SECONDS = 20.0
 # Reading every page before each write is quick enough up to this size.
 _CHECKED_BYTES = 16 << 20
 _OWNER_ONLY = 0o600
 
-Row = sqlite3.Row
+Row = dict[str, Any]
 
 
-class Store:
-    def __init__(self, connection: sqlite3.Connection) -> None:
-        self._connection = connection
+def first(db: Database, sql: str, *values: object) -> Row | None:
+    return next(iter(list(db.query(sql, values))), None)
 
-    def rows(self, sql: str, *values: object) -> sqlite3.Cursor:
-        cursor = self._connection.cursor()
-        cursor.row_factory = Row
-        return cursor.execute(sql, values)
 
-    def row(self, sql: str, *values: object) -> Row | None:
-        found: Row | None = self.rows(sql, *values).fetchone()
-        return found
+def column(db: Database, sql: str, *values: object) -> list[Any]:
+    return [row[0] for row in db.execute(sql, values)]
 
-    def column(self, sql: str, *values: object) -> list[Any]:
-        return [row[0] for row in self._connection.execute(sql, values)]
 
-    def execute(self, sql: str, *values: object) -> int:
-        """Returns how many rows changed."""
-        return self._connection.execute(sql, values).rowcount
-
-    def start_over(self) -> None:
-        """Undo the transaction so far."""
-        self._connection.execute("ROLLBACK")
-        self._connection.execute("BEGIN")
-
-    def insert(self, table: str, **columns: object) -> int:
-        sql = f"INSERT INTO {table} ({', '.join(columns)}) VALUES ({', '.join('?' * len(columns))})"
-        return self._connection.execute(sql, tuple(columns.values())).lastrowid or 0
-
-    def update(self, table: str, row_id: int, **columns: object) -> None:
-        assignments = ", ".join(f"{name} = ?" for name in columns)
-        self.execute(f"UPDATE {table} SET {assignments} WHERE id = ?", *columns.values(), row_id)
+def insert(db: Database, table: str, **columns: object) -> int:
+    """Returns the new row's id."""
+    return db.table(table).insert(columns).last_rowid or 0
 
 
 def store_path(db: Path | None) -> Path:
@@ -69,41 +46,45 @@ def store_path(db: Path | None) -> Path:
 
 
 @contextmanager
-def open_store(db: Path | None, *, write: bool = False, create: bool = False) -> Iterator[Store]:
+def open_store(
+    chosen: Path | None, *, write: bool = False, create: bool = False
+) -> Iterator[Database]:
     """One transaction, which an exception undoes. Without `create`, a missing store is empty."""
-    path = store_path(db)
+    path = store_path(chosen)
     try:
-        with closing(_connect(path, create)) as connection:
-            connection.execute("BEGIN IMMEDIATE" if write else "BEGIN")
-            version = _format_version(connection, path)
-            if write and path.exists() and path.stat().st_size < _CHECKED_BYTES:
-                _check_pages(connection)
+        with closing(_connect(path, create)) as db:
+            db.execute("BEGIN IMMEDIATE" if write else "BEGIN")
+            version = _format_version(db, path)
+            will_write = write or version < FORMAT_VERSION
+            if will_write and path.exists() and path.stat().st_size < _CHECKED_BYTES:
+                _check_pages(db)
             if version < FORMAT_VERSION:
-                _upgrade(connection, path)
-            yield Store(connection)
-            connection.execute("COMMIT")
+                db = _upgrade(db, path, write)
+            yield db
+            db.commit()
     except (sqlite3.Error, OSError, ValidationError, UnicodeError) as error:
         raise StoreError(_explain(error, path)) from error
 
 
-def _connect(path: Path, create: bool) -> sqlite3.Connection:
+def _connect(path: Path, create: bool) -> Database:
     if path.exists() and not path.is_file():
         raise StoreError(f"the store {path} is not a file")
     if create and not path.exists():
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         path.touch(_OWNER_ONLY)
     target = path.absolute() if path.exists() else ":memory:"
-    connection = sqlite3.connect(target, timeout=WAIT_SECONDS, isolation_level=None)
-    connection.execute("PRAGMA foreign_keys = ON")
-    connection.execute("PRAGMA secure_delete = ON")
-    return connection
+    opened = sqlite3.connect(target, timeout=WAIT_SECONDS, isolation_level=None)
+    db = Database(opened, execute_plugins=False)
+    db.execute("PRAGMA foreign_keys = ON")
+    db.execute("PRAGMA secure_delete = ON")
+    return db
 
 
-def _format_version(connection: sqlite3.Connection, path: Path) -> int:
-    (owner,) = connection.execute("PRAGMA application_id").fetchone()
-    (version,) = connection.execute("PRAGMA user_version").fetchone()
+def _format_version(db: Database, path: Path) -> int:
+    (owner,) = db.execute("PRAGMA application_id").fetchone()
+    (version,) = db.execute("PRAGMA user_version").fetchone()
     if owner != APPLICATION_ID:
-        if owner or version or connection.execute("SELECT 1 FROM sqlite_master").fetchone():
+        if owner or version or db.execute("SELECT 1 FROM sqlite_master").fetchone():
             raise StoreError(f"{path} is another program's database; choose a store with --db")
         if path.exists() and 0 < path.stat().st_size < 512:
             raise sqlite3.DatabaseError("file is not a database")
@@ -115,22 +96,26 @@ def _format_version(connection: sqlite3.Connection, path: Path) -> int:
     return int(version)
 
 
-def _check_pages(connection: sqlite3.Connection) -> None:
-    if connection.execute("PRAGMA quick_check(1)").fetchone() != ("ok",):
+def _check_pages(db: Database) -> None:
+    if db.execute("PRAGMA quick_check(1)").fetchone() != ("ok",):
         raise sqlite3.DatabaseError("it fails SQLite's check")
 
 
-def _upgrade(connection: sqlite3.Connection, path: Path) -> None:
-    from vtrace.store.migrations import migrate
-
+def _upgrade(db: Database, path: Path, write: bool) -> Database:
     # A reader that began to write could be refused at once, so start again as a writer.
-    connection.execute("ROLLBACK")
-    connection.execute("BEGIN IMMEDIATE")
-    if _format_version(connection, path) == 0 and path.exists():
+    db.rollback()
+    if not write and not (os.access(path, os.W_OK) and os.access(path.parent, os.W_OK)):
+        # A read-only store is upgraded in memory.
+        copy = Database(memory=True, execute_plugins=False)
+        db.conn.backup(copy.conn)
+        db = copy
+    db.execute("BEGIN IMMEDIATE")
+    if _format_version(db, path) == 0 and path.exists() and not db.memory:
         path.chmod(_OWNER_ONLY)
-    migrate(connection)
-    connection.execute(f"PRAGMA application_id = {APPLICATION_ID}")
-    connection.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
+    migrations.apply(db)
+    db.execute(f"PRAGMA application_id = {APPLICATION_ID}")
+    db.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
+    return db
 
 
 def _explain(error: Exception, path: Path) -> str:

@@ -2,8 +2,10 @@
 
 from dataclasses import dataclass
 
-from vtrace.store.database import Row, Store
-from vtrace.store.status import refresh_incidents, settle_around
+from sqlite_utils import Database
+
+from vtrace.store.database import Row, column, insert
+from vtrace.store.status import refresh_incidents, update_recovery
 
 _UNUSED = """NOT EXISTS (SELECT 1 FROM occurrences WHERE run_id = runs.id)
     AND NOT EXISTS (SELECT 1 FROM occurrences WHERE passed_by = runs.id)"""
@@ -16,53 +18,52 @@ class Pruned:
     runs: int
 
 
-def resolve_incident(store: Store, row: Row, note: str | None, time: str) -> None:
-    resolution = store.insert("resolutions", incident_id=row["id"], resolved_at=time, note=note)
-    store.execute(
+def resolve_incident(db: Database, row: Row, note: str | None, time: str) -> None:
+    resolution = insert(db, "resolutions", incident_id=row["id"], resolved_at=time, note=note)
+    db.execute(
         "UPDATE occurrences SET resolution_id = ? WHERE incident_id = ? AND resolution_id IS NULL",
-        resolution,
-        row["id"],
+        [resolution, row["id"]],
     )
-    refresh_incidents(store, [row["id"]])
+    refresh_incidents(db, [row["id"]])
 
 
-def forget_incident(store: Store, row: Row) -> None:
-    """The runs that it hit go too, unless they bear on another incident."""
-    hit = store.column("SELECT run_id FROM occurrences WHERE incident_id = ?", row["id"])
-    store.execute("DELETE FROM incidents WHERE id = ?", row["id"])
+def forget_incident(db: Database, row: Row) -> None:
+    """Also deletes its runs, unless another incident refers to them."""
+    hit = column(db, "SELECT run_id FROM occurrences WHERE incident_id = ?", row["id"])
+    db.execute("DELETE FROM incidents WHERE id = ?", [row["id"]])
     for run_id in filter(None, hit):
-        store.execute(f"DELETE FROM runs WHERE id = ? AND {_UNUSED}", run_id)
-    _purge_search_index(store)
+        db.execute(f"DELETE FROM runs WHERE id = ? AND {_UNUSED}", [run_id])
+    _purge_search_index(db)
 
 
-def forget_run(store: Store, row: Row) -> None:
-    affected = store.rows(
+def forget_run(db: Database, row: Row) -> None:
+    affected = db.execute(
         "SELECT incident_id, seen_at FROM occurrences WHERE run_id = ?1 OR passed_by = ?1",
-        row["id"],
+        [row["id"]],
     ).fetchall()
-    store.execute("DELETE FROM occurrences WHERE run_id = ?", row["id"])
-    store.execute(
-        "UPDATE occurrences SET passed_by = NULL, changes = NULL WHERE passed_by = ?", row["id"]
+    db.execute("DELETE FROM occurrences WHERE run_id = ?", [row["id"]])
+    db.execute(
+        "UPDATE occurrences SET passed_by = NULL, changes = NULL WHERE passed_by = ?", [row["id"]]
     )
-    store.execute("DELETE FROM runs WHERE id = ?", row["id"])
+    db.execute("DELETE FROM runs WHERE id = ?", [row["id"]])
     touched = {incident_id for incident_id, _ in affected}
-    if row["model"]:
+    if row["series"]:
         start = min([row["started_at"], *(time for _, time in affected)])
-        touched |= settle_around(store, row["model"], start, row["ended_at"])
-    refresh_incidents(store, touched)
-    _purge_search_index(store)
+        touched |= update_recovery(db, row["series"], start, row["ended_at"])
+    refresh_incidents(db, touched)
+    _purge_search_index(db)
 
 
-def prune_before(store: Store, time: str) -> Pruned:
-    touched = store.column("SELECT DISTINCT incident_id FROM occurrences WHERE seen_at < ?", time)
-    (emptied,) = store.column("SELECT count(*) FROM incidents WHERE last_seen < ?", time)
-    occurrences = store.execute("DELETE FROM occurrences WHERE seen_at < ?", time)
-    runs = store.execute(f"DELETE FROM runs WHERE ended_at < ? AND {_UNUSED}", time)
-    refresh_incidents(store, touched)
-    _purge_search_index(store)
+def prune_before(db: Database, time: str) -> Pruned:
+    touched = column(db, "SELECT DISTINCT incident_id FROM occurrences WHERE seen_at < ?", time)
+    (emptied,) = column(db, "SELECT count(*) FROM incidents WHERE last_seen < ?", time)
+    occurrences = db.execute("DELETE FROM occurrences WHERE seen_at < ?", [time]).rowcount
+    runs = db.execute(f"DELETE FROM runs WHERE ended_at < ? AND {_UNUSED}", [time]).rowcount
+    refresh_incidents(db, touched)
+    _purge_search_index(db)
     return Pruned(emptied, occurrences, runs)
 
 
-def _purge_search_index(store: Store) -> None:
+def _purge_search_index(db: Database) -> None:
     """A deleted row's words stay in the index until it is merged."""
-    store.execute("INSERT INTO incidents_fts (incidents_fts) VALUES ('optimize')")
+    db.execute("INSERT INTO incidents_fts (incidents_fts) VALUES ('optimize')")

@@ -2,8 +2,10 @@
 
 import re
 
+from sqlite_utils import Database
+
 from vtrace.model.errors import StoreError
-from vtrace.store.database import Row, Store
+from vtrace.store.database import Row, first
 
 _TABLES = {
     "i": ("incidents", "incident", "vtrace list"),
@@ -19,21 +21,21 @@ def is_run_id(text: str) -> bool:
     return re.fullmatch(r"r[0-9]{1,18}", text) is not None
 
 
-def incident_row(store: Store, incident_id: str) -> Row:
+def incident_row(db: Database, incident_id: str) -> Row:
     if not is_incident_id(incident_id):
         raise StoreError(f"{incident_id!r} is not an incident's id, which looks like i14")
-    return _row(store, incident_id)
+    return _row(db, incident_id)
 
 
-def run_row(store: Store, run_id: str) -> Row:
+def run_row(db: Database, run_id: str) -> Row:
     if not is_run_id(run_id):
         raise StoreError(f"{run_id!r} is not a run's id, which looks like r7")
-    return _row(store, run_id)
+    return _row(db, run_id)
 
 
-def _row(store: Store, name: str) -> Row:
+def _row(db: Database, name: str) -> Row:
     table, noun, command = _TABLES[name[0]]
-    row = store.row(f"SELECT * FROM {table} WHERE id = ?", int(name[1:]))
+    row = first(db, f"SELECT * FROM {table} WHERE id = ?", int(name[1:]))
     if row is None:
-        raise StoreError(f"no {noun} {name} is stored; `{command}` shows those that are")
+        raise StoreError(f"no {noun} {name} is stored; `{command}` shows the stored ones")
     return row

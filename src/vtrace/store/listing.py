@@ -3,10 +3,12 @@
 import re
 from dataclasses import dataclass
 
+from sqlite_utils import Database
+
 from vtrace.incidents.differences import compare
 from vtrace.model.history import RunEntry
 from vtrace.model.incident import Incident
-from vtrace.store.database import Row, Store
+from vtrace.store.database import Row, column, first
 from vtrace.store.ids import is_incident_id
 from vtrace.store.recalling import brief_history, endings_of
 from vtrace.store.status import side_of, stored_incident
@@ -16,7 +18,7 @@ _ALL = -1
 
 
 @dataclass(frozen=True)
-class Query:
+class Filters:
     """Every part that is given must hold. `since` and `until` are whole times, both included."""
 
     words: str = ""
@@ -30,7 +32,7 @@ class Query:
     offset: int = 0
 
 
-def list_incidents(store: Store, query: Query) -> list[Incident]:
+def list_incidents(db: Database, query: Filters) -> list[Incident]:
     conditions = {
         "signature = ?": query.signature,
         "category = ?": query.category,
@@ -46,44 +48,45 @@ def list_incidents(store: Store, query: Query) -> list[Incident]:
         clauses.append((sql, [query.since or "", query.until]))
     if words := query.words.strip():
         clauses.append(_search(words))
-    rows = _select(store, "incidents", clauses, "last_seen DESC, id DESC", query)
-    return [_listed(store, row) for row in rows]
+    rows = _select(db, "incidents", clauses, "last_seen DESC, id DESC", query)
+    return [_listed(db, row) for row in rows]
 
 
-def list_runs(store: Store, query: Query) -> list[RunEntry]:
+def list_runs(db: Database, query: Filters) -> list[RunEntry]:
     conditions = {
         "instr(lower(model), lower(?))": query.model,
         "ended_at >= ?": query.since,
         "started_at <= ?": query.until,
     }
     clauses = [(sql, [value]) for sql, value in conditions.items() if value]
-    rows = _select(store, "runs", clauses, "started_at DESC, id DESC", query)
-    return [run_entry(store, row) for row in rows]
+    rows = _select(db, "runs", clauses, "started_at DESC, id DESC", query)
+    return [run_entry(db, row) for row in rows]
 
 
-def run_entry(store: Store, row: Row) -> RunEntry:
-    side = side_of(store, row["id"])
-    previous = store.row(
-        """SELECT id FROM runs WHERE model = ? AND (started_at, id) < (?, ?)
+def run_entry(db: Database, row: Row) -> RunEntry:
+    side = side_of(db, row["id"])
+    previous = first(
+        db,
+        """SELECT id FROM runs WHERE series = ? AND (started_at, id) < (?, ?)
         ORDER BY started_at DESC, id DESC LIMIT 1""",
-        *(row[name] for name in ("model", "started_at", "id")),
+        *(row[name] for name in ("series", "started_at", "id")),
     )
-    hit = store.column("SELECT incident_id FROM occurrences WHERE run_id = ?", row["id"])
+    hit = column(db, "SELECT incident_id FROM occurrences WHERE run_id = ?", row["id"])
     return RunEntry(
         run=side.run,
         time=row["started_at"],
         incidents=[f"i{incident_id}" for incident_id in hit],
-        since_previous=compare(side_of(store, previous["id"]), side) if previous else None,
+        since_previous=compare(side_of(db, previous["id"]), side) if previous else None,
     )
 
 
 def _select(
-    store: Store, table: str, clauses: list[tuple[str, list[str]]], order: str, query: Query
+    db: Database, table: str, clauses: list[tuple[str, list[str]]], order: str, query: Filters
 ) -> list[Row]:
     where = " AND ".join(sql for sql, _ in clauses) or "1"
     values = [value for _, values in clauses for value in values]
     sql = f"SELECT * FROM {table} WHERE {where} ORDER BY {order} LIMIT ? OFFSET ?"
-    return store.rows(sql, *values, query.limit or _ALL, query.offset).fetchall()
+    return list(db.query(sql, [*values, query.limit or _ALL, query.offset]))
 
 
 def _search(words: str) -> tuple[str, list[str]]:
@@ -97,11 +100,11 @@ def _search(words: str) -> tuple[str, list[str]]:
     return f"+id IN (SELECT rowid FROM incidents_fts WHERE incidents_fts MATCH ?{by_id})", [match]
 
 
-def _listed(store: Store, row: Row) -> Incident:
-    incident = stored_incident(store, row)
+def _listed(db: Database, row: Row) -> Incident:
+    incident = stored_incident(db, row)
     incident.id, incident.count, incident.runs = f"i{row['id']}", row["count"], []
     incident.recovered = row["status"] == "recovered"
     incident.history = brief_history(row)
     if row["status"] != "open":
-        incident.history.endings = endings_of(store, row["id"])
+        incident.history.endings = endings_of(db, row["id"])
     return incident

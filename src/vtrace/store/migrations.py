@@ -1,12 +1,12 @@
 """The tables. A released migration never changes: add the next, and raise `FORMAT_VERSION`."""
 
-import sqlite3
-
 from sqlite_utils import Database, Migrations
+
+from vtrace.model.stable import stable_words
 
 migrations = Migrations("vtrace")
 
-# An id that a user has seen is never given out again, which takes AUTOINCREMENT, and so SQL.
+# An id that a user has seen is never reused. That needs AUTOINCREMENT, so these are plain SQL.
 _FIRST_TABLES = (
     """CREATE TABLE runs (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
@@ -111,6 +111,34 @@ def create_tables(db: Database) -> None:
     db.table("incidents").enable_fts(["search_text"], create_triggers=True)
 
 
-def migrate(connection: sqlite3.Connection) -> None:
-    """Apply what is pending, within the caller's transaction."""
-    migrations.apply(Database(connection, execute_plugins=False))
+@migrations(name="002_series_and_labels")
+def add_series_and_labels(db: Database) -> None:
+    for table in ("runs", "occurrences"):
+        for name in ("series", "labels", "host"):
+            db.table(table).add_column(name, str)
+        db.execute(f"UPDATE {table} SET series = model")
+    db.table("runs").add_column("log", str).add_column("stored_by", str)
+    db.execute("UPDATE runs SET log = path")
+    for name in ("wrong_name", "reported_live"):
+        db.table("occurrences").add_column(name, int, not_null_default=0)
+    db.table("incidents").add_column("cause_words", str)
+    db.register_function(stable_words, name="stable_words")
+    db.execute("UPDATE incidents SET cause_words = stable_words(ifnull(cause, ''))")
+    for index in (
+        "idx_runs_model_started_at",
+        "idx_runs_model_phase_started_at",
+        "idx_occurrences_model_incident_id_seen_at",
+        "idx_good_runs",
+    ):
+        db.execute(f"DROP INDEX {index}")
+    db.table("runs").create_index(["series", "started_at"])
+    db.table("runs").create_index(["series", "phase", "started_at"])
+    db.table("occurrences").create_index(["series", "incident_id", "seen_at"])
+    db.table("diagnoses").create_index(["path"])
+    for index in (
+        "idx_good_runs ON runs (series, started_at) "
+        "WHERE phase = 'serving' AND outcome IN ('running', 'stopped')",
+        "idx_wrong_names ON occurrences (seen_at) WHERE wrong_name",
+        "idx_cause_words ON incidents (cause_words) WHERE cause_words IS NOT NULL",
+    ):
+        db.execute(f"CREATE INDEX {index}")

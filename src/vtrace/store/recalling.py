@@ -3,11 +3,13 @@
 import json
 from itertools import pairwise, takewhile
 
+from sqlite_utils import Database
+
 from vtrace.incidents.differences import compare
 from vtrace.model.diagnosis import Diagnosis, Input
 from vtrace.model.history import Comparison, Ending, Excerpt, History, Occurrence
 from vtrace.model.incident import Incident
-from vtrace.store.database import Row, Store
+from vtrace.store.database import Row, column, first
 from vtrace.store.status import IS_GOOD_RUN, LATEST_FIRST, side_of, stored_incident
 
 _ENDINGS_KEPT = 3
@@ -16,7 +18,7 @@ _RUNS_LOOKED_BACK = 20
 
 
 def brief_history(row: Row) -> History:
-    """What an incident's own row says."""
+    """The history that the incident's own row holds."""
     return History(
         seen_before=max(0, row["count"] - 1),
         status=row["status"],
@@ -27,46 +29,44 @@ def brief_history(row: Row) -> History:
 
 
 def history_of(
-    store: Store, incident_id: int, run_ids: list[int], first_time: str
+    db: Database, incident_id: int, run_ids: list[int], first_time: str
 ) -> History | None:
-    """As one log sees it, in which it hit `run_ids`, first at `first_time`."""
-    row = store.row("SELECT * FROM incidents WHERE id = ?", incident_id)
+    """The history for a log in which the incident hit `run_ids`, starting at `first_time`."""
+    row = first(db, "SELECT * FROM incidents WHERE id = ?", incident_id)
     if row is None:
         return None
     history = brief_history(row)
-    history.seen_before = row["count"] - _count_from(store, incident_id, set(run_ids), first_time)
-    history.endings = endings_of(store, incident_id)
+    history.seen_before = row["count"] - _count_from(db, incident_id, set(run_ids), first_time)
+    history.endings = endings_of(db, incident_id)
     if run_ids:
-        history.tried = _tried(store, row, run_ids[-1])
-        history.since_last_good = _since_last_good(store, row, run_ids[-1])
+        history.tried = _tried(db, row, run_ids[-1])
+        history.since_last_good = _since_last_good(db, row, run_ids[-1])
     return history
 
 
-def _count_from(store: Store, incident_id: int, run_ids: set[int], time: str) -> int:
-    """How often it struck in these runs or since. Of two in one second, the first stored leads."""
-    since = store.rows(
+def _count_from(db: Database, incident_id: int, run_ids: set[int], time: str) -> int:
+    """How often it happened in these runs or later. Within one second, the run ids decide."""
+    since = db.execute(
         "SELECT run_id, seen_at, count FROM occurrences WHERE incident_id = ? AND seen_at >= ?",
-        incident_id,
-        time,
+        [incident_id, time],
     )
-    first = min(run_ids, default=0)
+    first_run = min(run_ids, default=0)
     return sum(
-        count for run_id, seen_at, count in since if seen_at > time or (run_id or 0) >= first
+        count for run_id, seen_at, count in since if seen_at > time or (run_id or 0) >= first_run
     )
 
 
-def endings_of(store: Store, incident_id: int) -> list[Ending]:
+def endings_of(db: Database, incident_id: int) -> list[Ending]:
     """The latest first."""
-    passes = store.rows(
+    passes = db.execute(
         """SELECT runs.started_at, runs.model, changes
         FROM occurrences JOIN runs ON runs.id = passed_by
         WHERE incident_id = ? AND passed_by IS NOT NULL ORDER BY seen_at DESC LIMIT ?""",
-        incident_id,
-        _ENDINGS_KEPT,
+        [incident_id, _ENDINGS_KEPT],
     )
-    notes = store.rows(
+    notes = db.execute(
         "SELECT resolved_at, note FROM resolutions WHERE incident_id = ? ORDER BY id DESC",
-        incident_id,
+        [incident_id],
     )
     endings = [Ending(time=time, note=note) for time, note in notes]
     endings += [
@@ -76,31 +76,32 @@ def endings_of(store: Store, incident_id: int) -> list[Ending]:
     return sorted(endings, key=lambda ending: ending.time, reverse=True)
 
 
-def _tried(store: Store, row: Row, run_id: int) -> list[Comparison]:
-    """What was changed between the model's runs that had it, since one last got past it."""
-    earlier = store.rows(
-        """SELECT o.run_id, o.passed_by FROM occurrences AS this JOIN occurrences AS o
-        ON o.incident_id = this.incident_id AND o.model = this.model AND o.seen_at <= this.seen_at
+def _tried(db: Database, row: Row, run_id: int) -> list[Comparison]:
+    """The changes between consecutive runs that had it, since a run last got past it."""
+    earlier = db.query(
+        """SELECT o.run_id, o.passed_by
+        FROM occurrences AS this JOIN occurrences AS o
+        ON o.incident_id = this.incident_id AND o.series = this.series AND o.seen_at <= this.seen_at
         WHERE this.incident_id = ? AND this.key = ? AND o.id != this.id
         ORDER BY o.seen_at DESC, o.id DESC LIMIT ?""",
-        row["id"],
-        f"r{run_id}",
-        _RUNS_LOOKED_BACK,
+        [row["id"], f"r{run_id}", _RUNS_LOOKED_BACK],
     )
     streak = [o["run_id"] for o in takewhile(lambda o: not o["passed_by"], earlier)]
     if not streak:
         return []
-    incident = stored_incident(store, row)
-    sides = [side_of(store, each) for each in (run_id, *streak)]
+    incident = stored_incident(db, row)
+    sides = [side_of(db, each) for each in (run_id, *streak)]
     attempts = (compare(old, new, incident) for new, old in pairwise(sides))
     return [attempt for attempt in attempts if attempt.suspects][:_ATTEMPTS_KEPT]
 
 
-def last_good_run(store: Store, run_id: int, incident_id: int | None = None) -> int | None:
-    """The model's latest earlier run that served, did not fail, and lacked this incident."""
-    (run,) = store.rows("SELECT model, started_at, id FROM runs WHERE id = ?", run_id)
-    row = store.row(
-        f"""SELECT id FROM runs WHERE model = ? AND (started_at, id) < (?, ?) AND {IS_GOOD_RUN}
+def last_good_run(db: Database, run_id: int, incident_id: int | None = None) -> int | None:
+    """The series' latest earlier run that served, did not fail, and lacked this incident."""
+    (run,) = db.execute("SELECT series, started_at, id FROM runs WHERE id = ?", [run_id])
+    row = first(
+        db,
+        f"""SELECT id FROM runs WHERE series = ? AND (started_at, id) < (?, ?)
+        AND {IS_GOOD_RUN}
         AND NOT EXISTS (SELECT 1 FROM occurrences WHERE incident_id = ? AND key = 'r' || runs.id)
         ORDER BY started_at DESC, id DESC LIMIT 1""",
         *run,
@@ -109,32 +110,32 @@ def last_good_run(store: Store, run_id: int, incident_id: int | None = None) -> 
     return row["id"] if row else None
 
 
-def _since_last_good(store: Store, row: Row, run_id: int) -> Comparison | None:
-    good = last_good_run(store, run_id, row["id"])
+def _since_last_good(db: Database, row: Row, run_id: int) -> Comparison | None:
+    good = last_good_run(db, run_id, row["id"])
     if good is None:
         return None
-    return compare(side_of(store, good), side_of(store, run_id), stored_incident(store, row))
+    return compare(side_of(db, good), side_of(db, run_id), stored_incident(db, row))
 
 
-def recall_incident(store: Store, row: Row) -> Diagnosis:
+def recall_incident(db: Database, row: Row) -> Diagnosis:
     """Its latest occurrence, as a diagnosis of that one run."""
-    (latest,) = store.rows(
-        f"SELECT * FROM occurrences WHERE incident_id = ? {LATEST_FIRST} LIMIT 1", row["id"]
+    (latest,) = db.query(
+        f"SELECT * FROM occurrences WHERE incident_id = ? {LATEST_FIRST} LIMIT 1", [row["id"]]
     )
-    (stored,) = store.rows("SELECT * FROM diagnoses WHERE id = ?", latest["diagnosis_id"])
+    (stored,) = db.query("SELECT * FROM diagnoses WHERE id = ?", [latest["diagnosis_id"]])
     diagnosis = Diagnosis.model_validate_json(stored["machine"])
     if latest["run_id"]:
-        diagnosis.runs = [side_of(store, latest["run_id"]).run]
-    incident = _incident_in(store, latest)
+        diagnosis.runs = [side_of(db, latest["run_id"]).run]
+    incident = _incident_in(db, latest)
     incident.count = row["count"]
     diagnosis.incidents = [incident]
     return diagnosis
 
 
-def recall_run(store: Store, run_id: int) -> Diagnosis:
-    side = side_of(store, run_id)
-    occurrences = store.rows("SELECT * FROM occurrences WHERE run_id = ? ORDER BY id", run_id)
-    incidents = [_incident_in(store, occurrence) for occurrence in occurrences.fetchall()]
+def recall_run(db: Database, run_id: int) -> Diagnosis:
+    side = side_of(db, run_id)
+    occurrences = db.query("SELECT * FROM occurrences WHERE run_id = ? ORDER BY id", [run_id])
+    incidents = [_incident_in(db, occurrence) for occurrence in list(occurrences)]
     incidents.sort(key=lambda i: (not i.is_at_least("fatal"), not i.is_at_least("error")))
     inputs = [Input(source=side.run.source, member=side.run.member, kind="vllm-log")]
     return side.case.model_copy(
@@ -142,31 +143,30 @@ def recall_run(store: Store, run_id: int) -> Diagnosis:
     )
 
 
-def _incident_in(store: Store, occurrence: Row) -> Incident:
-    incident = stored_incident(store, occurrence)
+def _incident_in(db: Database, occurrence: Row) -> Incident:
+    incident = stored_incident(db, occurrence)
     run_ids = [occurrence["run_id"]] if occurrence["run_id"] else []
     incident.id = f"i{occurrence['incident_id']}"
     incident.runs = [0] if run_ids else []
     incident.count = occurrence["count"]
     incident.recovered = occurrence["passed_by"] is not None
-    incident.history = history_of(store, occurrence["incident_id"], run_ids, occurrence["seen_at"])
+    incident.history = history_of(db, occurrence["incident_id"], run_ids, occurrence["seen_at"])
     return incident
 
 
-def excerpt_of(store: Store, row: Row) -> Excerpt:
-    (text,) = store.column("SELECT excerpt FROM diagnoses WHERE id = ?", row["diagnosis_id"])
+def excerpt_of(db: Database, row: Row) -> Excerpt:
+    (text,) = column(db, "SELECT excerpt FROM diagnoses WHERE id = ?", row["diagnosis_id"])
     return Excerpt.model_validate_json(text)
 
 
-def occurrences_of(store: Store, row: Row, limit: int) -> list[Occurrence]:
-    found = store.rows(
+def occurrences_of(db: Database, row: Row, limit: int) -> list[Occurrence]:
+    found = db.query(
         """SELECT o.*, runs.outcome, coalesce(runs.path, d.path, '-') AS path,
             coalesce(runs.line, json_extract(d.incident, '$.cause.line')) AS line
         FROM occurrences o JOIN diagnoses d ON d.id = o.diagnosis_id
         LEFT JOIN runs ON runs.id = o.run_id
         WHERE o.incident_id = ? ORDER BY o.seen_at DESC, o.id DESC LIMIT ?""",
-        row["id"],
-        limit,
+        [row["id"], limit],
     )
     return [
         Occurrence(
@@ -182,8 +182,9 @@ def occurrences_of(store: Store, row: Row, limit: int) -> list[Occurrence]:
     ]
 
 
-def latest_run_of(store: Store, row: Row) -> int | None:
-    runs = store.column(
+def latest_run_of(db: Database, row: Row) -> int | None:
+    runs = column(
+        db,
         f"SELECT run_id FROM occurrences WHERE incident_id = ? AND run_id {LATEST_FIRST} LIMIT 1",
         row["id"],
     )

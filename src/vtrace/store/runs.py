@@ -4,30 +4,38 @@ import hashlib
 from dataclasses import dataclass
 from typing import Any
 
+from sqlite_utils import Database
+
+from vtrace.incidents.recovery import has_answered
 from vtrace.model.clock import seconds_between
 from vtrace.model.diagnosis import Diagnosis
 from vtrace.model.incident import Incident
 from vtrace.model.run import Run
-from vtrace.store.database import Row, Store
+from vtrace.store.database import Row, column, insert
+from vtrace.version import __version__
 
 NO_MACHINE = "{}"
 
 
 @dataclass
-class Sighting:
-    """A run as one diagnosis saw it, and then what the store made of it."""
+class SeenRun:
+    """A run of a diagnosis, and what the store found out while saving it."""
 
     run: Run
     path: str | None
     incidents: list[Incident]
     started_at: str = ""
     ended_at: str = ""
-    # A run that failed before it named its model is filed under that of the log's next run.
     model: str | None = None
+    # The same for the runs of one log.
+    log: str = ""
+    # The same for the runs that are compared with one another.
+    series: str = ""
     id: int = 0
     changed: bool = False
     grew: bool = False
     outdated: bool = False
+    is_from_other_version: bool = False
 
 
 def digest(*parts: object) -> str:
@@ -39,14 +47,15 @@ def machine_of(case: Diagnosis) -> str:
     return case.model_dump_json(exclude=parts, exclude_defaults=True)
 
 
-def save_run(store: Store, seen: Sighting, machine: str, taken: set[int]) -> None:
+def save_run(db: Database, seen: SeenRun, machine: str, taken: set[int]) -> None:
     """`taken` holds the rows of this log's other runs, which may look just the same."""
     columns = _columns(seen, machine)
-    stored = _find(store, seen, columns, taken)
+    stored = _find(db, seen, columns, taken)
     if stored is None:
-        seen.id, seen.changed = store.insert("runs", **columns), True
+        seen.id, seen.changed = insert(db, "runs", **columns, stored_by=__version__), True
         return
     seen.id, seen.started_at = stored["id"], stored["started_at"]
+    seen.is_from_other_version = stored["stored_by"] != __version__
     now, before = _length(seen.run), _length(Run.model_validate_json(stored["run"]))
     seen.grew, seen.outdated = now > before, now < before
     if not seen.grew:
@@ -60,60 +69,65 @@ def save_run(store: Store, seen: Sighting, machine: str, taken: set[int]) -> Non
         del columns["machine"]
     seen.changed = any(stored[name] != value for name, value in columns.items())
     if seen.changed:
-        store.update("runs", seen.id, **columns)
+        db.table("runs").update(seen.id, columns)
 
 
-def _columns(seen: Sighting, machine: str) -> dict[str, Any]:
+def _columns(seen: SeenRun, machine: str) -> dict[str, Any]:
     run = seen.run
     return {
         "path": seen.path,
         "line": run.line,
         "model": seen.model,
+        "log": seen.log,
+        "series": seen.series,
         "vllm_version": run.vllm_version,
         "outcome": run.outcome,
         "phase": run.phase,
-        "answered": bool(run.traffic.statuses.get("200")),
+        "answered": has_answered(run),
         "started_at": seen.started_at,
         "ended_at": seen.ended_at,
-        "opening": _opening(seen),
+        "opening": opening_of(seen),
         "closing": _closing(seen),
         "run": run.model_dump_json(exclude={"id"}),
         "machine": machine,
     }
 
 
-def _opening(seen: Sighting) -> str:
-    """What the run's first lines say; where they have no time, what went wrong."""
+def opening_of(seen: SeenRun) -> str:
+    """A digest of the run's start or, if it has no time, of what went wrong."""
     run = seen.run
     if run.started:
         return digest(run.started, run.replica, run.pid)
     return digest(run.line, run.replica, run.launch.flags, [i.cause.text for i in seen.incidents])
 
 
-def _closing(seen: Sighting) -> str | None:
+def _closing(seen: SeenRun) -> str | None:
     fatal = next((i for i in seen.incidents if i.severity == "fatal"), None)
     if fatal is None or not seen.run.ended:
         return None
     return digest(seen.run.ended, seen.run.replica, fatal.fingerprint)
 
 
-def _find(store: Store, seen: Sighting, columns: dict[str, Any], taken: set[int]) -> Row | None:
-    candidates = store.rows(
+def _find(db: Database, seen: SeenRun, columns: dict[str, Any], taken: set[int]) -> Row | None:
+    candidates = db.query(
         "SELECT * FROM runs WHERE opening = ? OR closing = ? OR (path = ? AND line = ?)",
-        *(columns[name] for name in ("opening", "closing", "path", "line")),
+        [columns[name] for name in ("opening", "closing", "path", "line")],
     )
-    free = (row for row in candidates.fetchall() if row["id"] not in taken)
+    free = (row for row in list(candidates) if row["id"] not in taken)
     ranked = sorted(free, key=lambda row: (row["path"] != seen.path, row["line"] != seen.run.line))
-    return next((row for row in ranked if _is_same(store, row, seen, columns)), None)
+    return next((row for row in ranked if _is_same(db, row, seen, columns)), None)
 
 
-def _is_same(store: Store, row: Row, seen: Sighting, columns: dict[str, Any]) -> bool:
+def _is_same(db: Database, row: Row, seen: SeenRun, columns: dict[str, Any]) -> bool:
     if all(row[name] == columns[name] for name in ("run", "opening", "closing")):
         return True
     stored, run = Run.model_validate_json(row["run"]), seen.run
+    same_input = row["path"] == seen.path and stored.member == run.member
+    if row["stored_by"] != __version__ and _has_same_lines(stored, run, same_input):
+        # Another version may have found other phases and incidents in them.
+        return True
     if not _agree(stored, run):
         return False
-    same_input = row["path"] == seen.path and stored.member == run.member
     if row["opening"] == columns["opening"]:
         fits = _is_start_of(*sorted((stored, run), key=_length))
     elif row["closing"] and row["closing"] == columns["closing"]:
@@ -125,19 +139,27 @@ def _is_same(store: Store, row: Row, seen: Sighting, columns: dict[str, Any]) ->
         fits = is_early and same_input and _length(stored) < _length(run)
     if not fits:
         return False
-    known = _stored_incidents(store, row["id"])
+    known = _stored_incidents(db, row["id"])
     grew, shrank = _length(run) > _length(stored), _length(run) < _length(stored)
     return (not shrank and _accounts_for(seen.incidents, known, same_input)) or (
         not grew and _accounts_for(known, seen.incidents, same_input)
     )
 
 
+def _has_same_lines(stored: Run, run: Run, same_input: bool) -> bool:
+    if stored.replica != run.replica or (stored.line, stored.end_line) != (run.line, run.end_line):
+        return False
+    same_times = (stored.started, stored.ended, stored.pid) == (run.started, run.ended, run.pid)
+    return same_times and (same_input or (bool(run.started) and _agree(stored, run)))
+
+
 def _is_start_of(shorter: Run, longer: Run) -> bool:
     return _steps(shorter) == _steps(longer)[: len(shorter.phases)]
 
 
-def _stored_incidents(store: Store, run_id: int) -> list[Incident]:
-    texts = store.column(
+def _stored_incidents(db: Database, run_id: int) -> list[Incident]:
+    texts = column(
+        db,
         """SELECT incident FROM occurrences JOIN diagnoses ON diagnoses.id = diagnosis_id
         WHERE run_id = ?""",
         run_id,
@@ -146,7 +168,7 @@ def _stored_incidents(store: Store, run_id: int) -> list[Incident]:
 
 
 def _accounts_for(later: list[Incident], earlier: list[Incident], same_input: bool) -> bool:
-    """Whether the later reading cites each failure too. An input may explain its own symptom."""
+    """Whether the later diagnosis cites each failure too. In one input, symptoms may vanish."""
     fingerprints = {incident.fingerprint for incident in later}
     cited = [c.text for i in later for c in (i.cause, *i.evidence, *i.consequences)]
     return all(

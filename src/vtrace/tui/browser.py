@@ -19,7 +19,7 @@ from vtrace.model.errors import VtraceError
 from vtrace.render.fixes import describe_change
 from vtrace.render.listing import one_line
 from vtrace.render.text import printable
-from vtrace.store.listing import Query
+from vtrace.store.listing import Filters
 from vtrace.tui.clipboard import copy
 from vtrace.tui.compare import Compare
 from vtrace.tui.details import Details
@@ -29,7 +29,7 @@ from vtrace.tui.incident_list import PAGE, IncidentList
 _OCCURRENCES_SHOWN = 100
 _EMPTY = Text.assemble(
     ("No incident is stored yet.\n\n", "bold"),
-    "Diagnose a log, and what it holds appears here:\n\n",
+    "Diagnose a log, and its incidents appear here:\n\n",
     ("  vtrace tui server.log\n  docker logs vllm 2>&1 | vtrace diagnose", "cyan"),
 )
 _NEED_AN_INCIDENT = {"copy_fix", "copy_report", "resolve", "forget", "tab", "zoom", "verbose"}
@@ -108,7 +108,7 @@ class Browser(Screen[None]):
 
     @on(IncidentList.WantsMore)
     def _load_more(self) -> None:
-        query = Query(self.filter.value, limit=PAGE, offset=len(self.list.incidents))
+        query = Filters(self.filter.value, limit=PAGE, offset=len(self.list.incidents))
         with self._telling_errors():
             self.list.extend(browsing.find_incidents(query, self._db))
 
@@ -197,7 +197,7 @@ class Browser(Screen[None]):
             self.app.push_screen(Compare(runs, pinned, other, self._db))
 
     @property
-    def _dossier(self) -> browsing.Dossier:
+    def _dossier(self) -> browsing.StoredIncident:
         assert self.details.dossier is not None
         return self.details.dossier
 
@@ -205,7 +205,7 @@ class Browser(Screen[None]):
         words = self.filter.value
         with self._telling_errors():
             limit = max(PAGE, len(self.list.incidents) if keep else 0)
-            self.list.show(browsing.find_incidents(Query(words, limit=limit), self._db), keep)
+            self.list.show(browsing.find_incidents(Filters(words, limit=limit), self._db), keep)
         is_empty = not self.list.incidents
         self.set_class(is_empty, "-empty")
         self.message.update(

@@ -8,7 +8,7 @@ from textual.app import ComposeResult
 from textual.containers import Vertical
 from textual.widgets import TabbedContent, TabPane
 
-from vtrace.app.history.browsing import Dossier
+from vtrace.app.history.browsing import StoredIncident
 from vtrace.model.history import History
 from vtrace.render.diagnosis import run_headline
 from vtrace.render.history import history_lines
@@ -28,7 +28,7 @@ _HINTS = {
 class Details(Vertical):
     def __init__(self) -> None:
         super().__init__()
-        self.dossier: Dossier | None = None
+        self.dossier: StoredIncident | None = None
         self._verbose = False
         self.tabs = TabbedContent()
         self.log_pane = LogPane()
@@ -40,7 +40,7 @@ class Details(Vertical):
             yield TabPane("3 Timeline", Page(), id="timeline")
             yield TabPane("4 Occurrences", Page(), id="occurrences")
 
-    def show(self, dossier: Dossier) -> None:
+    def show(self, dossier: StoredIncident) -> None:
         self.dossier = dossier
         for tab, layout in (
             ("diagnosis", partial(_diagnosis, verbose=self._verbose)),
@@ -69,7 +69,7 @@ class Details(Vertical):
             self.log_pane.show(self.dossier)
 
 
-def _diagnosis(dossier: Dossier, width: int, *, verbose: bool) -> Iterator[Text]:
+def _diagnosis(dossier: StoredIncident, width: int, *, verbose: bool) -> Iterator[Text]:
     incident = dossier.incident
     for run in dossier.diagnosis.runs:
         yield run_headline(run, width, incident.phase if incident.severity == "fatal" else None)
@@ -77,7 +77,7 @@ def _diagnosis(dossier: Dossier, width: int, *, verbose: bool) -> Iterator[Text]
     yield from incident_lines(incident.model_copy(update={"id": None}), width, verbose=verbose)
 
 
-def _timeline(dossier: Dossier, width: int) -> Iterator[Text]:
+def _timeline(dossier: StoredIncident, width: int) -> Iterator[Text]:
     if not dossier.diagnosis.runs:
         yield Text("This incident was found outside any run of vLLM.")
         return
@@ -93,7 +93,7 @@ def _timeline(dossier: Dossier, width: int) -> Iterator[Text]:
     yield from launch_lines(run, width)
 
 
-def _occurrences(dossier: Dossier, width: int) -> Iterator[Text]:
+def _occurrences(dossier: StoredIncident, width: int) -> Iterator[Text]:
     if past := list(history_lines(dossier.incident, width, verbose=True)):
         yield from [*past, Text()]
     yield from occurrence_lines(dossier.incident.history or History(), dossier.occurrences, width)

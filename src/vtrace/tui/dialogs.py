@@ -33,7 +33,7 @@ KEYS = {
     "In the log": (
         ("n N", "Next or previous mark: ● cause, ◆ evidence, ↳ consequence"),
         ("p", "Show one process, each in turn"),
-        ("f", "Show the lines that hold some text"),
+        ("f", "Show the lines that contain some text"),
         ("← →", "Move along long lines"),
     ),
 }

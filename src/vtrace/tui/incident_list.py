@@ -98,4 +98,5 @@ def short_time(stored: str | None, now: datetime, *, with_clock: bool) -> str:
         return f"{time:%H:%M}"
     if (now - time).days > _DAYS_IN_A_YEAR:
         return f"{time:%b %Y}"
-    return f"{time:%b} {time.day}" + f" {time:%H:%M}" * with_clock
+    day = f"{time:%b} {time.day}"
+    return f"{day} {time:%H:%M}" if with_clock else day

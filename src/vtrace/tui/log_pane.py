@@ -13,7 +13,7 @@ from textual.containers import Vertical
 from textual.widgets import Static
 from textual.worker import get_current_worker
 
-from vtrace.app.history.browsing import Dossier
+from vtrace.app.history.browsing import StoredIncident
 from vtrace.app.history.excerpts import citations_beside_cause
 from vtrace.app.history.log_rows import (
     LogFile,
@@ -27,7 +27,7 @@ from vtrace.read.sources import UnreadableError
 from vtrace.render.listing import one_line
 from vtrace.render.text import plural, printable
 from vtrace.tui.dialogs import Ask
-from vtrace.tui.log_view import MARKS, LogView, Role
+from vtrace.tui.log_view import MARKS, LogView, MarkKind
 
 _LINES_SEARCHED_FOR_PROCESSES = 1000
 # The screen is drawn before a job competes with it.
@@ -48,7 +48,7 @@ class LogPane(Vertical):
         self.notice = ""
         self._status = Static(id="log-status", markup=False)
         self._whole_line = Static(id="log-line", markup=False)
-        self._dossier: Dossier | None = None
+        self._dossier: StoredIncident | None = None
         self._excerpt: list[NumberedText] = []
         self._file: LogFile | None = None
         self._is_indexed = False
@@ -60,7 +60,7 @@ class LogPane(Vertical):
     def compose(self) -> ComposeResult:
         yield from (self._status, self.view, self._whole_line)
 
-    def show(self, dossier: Dossier) -> None:
+    def show(self, dossier: StoredIncident) -> None:
         if dossier is self._dossier:
             return
         self._close()
@@ -74,7 +74,7 @@ class LogPane(Vertical):
         if path is None:
             self._tell("The log came from a pipe. This is the stored excerpt.")
         elif not Path(path).is_file():
-            self._tell("The file has gone. This is the stored excerpt.")
+            self._tell("The file no longer exists. This is the stored excerpt.")
         else:
             self._tell("Opening the file. Meanwhile, this is the stored excerpt.")
             self._file = LogFile(path, incident.cause.member)
@@ -91,7 +91,7 @@ class LogPane(Vertical):
         self._whole_line.border_title = f" {title} " if number else "no line matches"
 
     def action_step(self, direction: int) -> None:
-        """To the next line that the diagnosis cites, round and round."""
+        """To the next line that the diagnosis cites."""
         here = self.view.line[0] if self.view.line else 0
         steps = self._steps[::direction]
         target = next((step for step in steps if (step - here) * direction > 0), steps[0])
@@ -112,7 +112,9 @@ class LogPane(Vertical):
             if text is not None:
                 self._narrow((f'lines with "{text}"', text) if text else None)
 
-        self.app.push_screen(Ask("Show only the lines that hold", "nothing shows them all"), narrow)
+        self.app.push_screen(
+            Ask("Show only the lines that contain", "leave empty to show all"), narrow
+        )
 
     def _narrow(self, only: tuple[str, str] | None, number: int | None = None) -> None:
         self.workers.cancel_group(self, "narrow")
@@ -133,7 +135,7 @@ class LogPane(Vertical):
         yield partial(self.view.show, rows, number)
         yield partial(self._tell, "")
 
-    def _index(self, file: LogFile, dossier: Dossier) -> Iterator[Callable[[], None] | None]:
+    def _index(self, file: LogFile, dossier: StoredIncident) -> Iterator[Callable[[], None] | None]:
         number = dossier.incident.cause.line
         try:
             blocks = file.build()
@@ -206,10 +208,10 @@ def _processes_around(file: LogFile, number: int) -> dict[str, str]:
     return processes_in([file[row] for row in rows])
 
 
-def _marks_of(incident: Incident) -> dict[int, Role]:
-    marks: dict[int, Role] = {}
+def _marks_of(incident: Incident) -> dict[int, MarkKind]:
+    marks: dict[int, MarkKind] = {}
     for citation in citations_beside_cause(incident):
-        role: Role = "consequence" if citation in incident.consequences else "evidence"
+        role: MarkKind = "consequence" if citation in incident.consequences else "evidence"
         last = min(citation.end_line, citation.line + citation.text.count("\n"))
         for number in range(citation.line, max(citation.line, last) + 1):
             marks.setdefault(number, "cause" if citation is incident.cause else role)

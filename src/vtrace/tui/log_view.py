@@ -17,8 +17,8 @@ from vtrace.model import records
 from vtrace.parse.prefixes import entries_of
 from vtrace.render.text import printable
 
-Role = Literal["cause", "evidence", "consequence"]
-MARKS: dict[Role, tuple[str, str]] = {
+MarkKind = Literal["cause", "evidence", "consequence"]
+MARKS: dict[MarkKind, tuple[str, str]] = {
     "cause": ("●", "bold red"),
     "evidence": ("◆", "cyan"),
     "consequence": ("↳", "yellow"),
@@ -50,7 +50,7 @@ class LogView(ScrollView, can_focus=True):
     def __init__(self) -> None:
         super().__init__()
         self.rows: Rows = []
-        self.marks: dict[int, Role] = {}
+        self.marks: dict[int, MarkKind] = {}
         self._cursor = 0
         self._shift = 0
 

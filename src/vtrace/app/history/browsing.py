@@ -16,7 +16,7 @@ from vtrace.store import editing, listing
 from vtrace.store.database import open_store
 from vtrace.store.editing import Pruned
 from vtrace.store.ids import incident_row, is_run_id, run_row
-from vtrace.store.listing import Query
+from vtrace.store.listing import Filters
 from vtrace.store.origins import as_text
 from vtrace.store.recalling import excerpt_of, occurrences_of, recall_incident
 
@@ -24,7 +24,7 @@ _RUNS_OFFERED = 100
 
 
 @dataclass(frozen=True)
-class Dossier:
+class StoredIncident:
     """All that is stored of one incident. Its latest occurrences come first."""
 
     diagnosis: Diagnosis
@@ -36,12 +36,12 @@ class Dossier:
         return self.diagnosis.incidents[0]
 
 
-def find_incidents(query: Query, db: Path | None) -> list[Incident]:
+def find_incidents(query: Filters, db: Path | None) -> list[Incident]:
     with open_store(db) as store:
         return listing.list_incidents(store, query)
 
 
-def find_runs(query: Query, db: Path | None) -> list[RunEntry]:
+def find_runs(query: Filters, db: Path | None) -> list[RunEntry]:
     with open_store(db) as store:
         return listing.list_runs(store, query)
 
@@ -51,12 +51,14 @@ def find_run(run_id: str, db: Path | None) -> RunEntry:
         return listing.run_entry(store, run_row(store, run_id))
 
 
-def runs_to_compare(found: Dossier | None, db: Path | None) -> tuple[list[RunEntry], int, int]:
-    """The latest runs, and the positions of the pair that says most about this incident."""
-    runs = find_runs(Query(limit=_RUNS_OFFERED), db)
+def runs_to_compare(
+    found: StoredIncident | None, db: Path | None
+) -> tuple[list[RunEntry], int, int]:
+    """The latest runs, and the positions of the pair that best explains this incident."""
+    runs = find_runs(Filters(limit=_RUNS_OFFERED), db)
     if len(runs) < 2:
         raise StoreError("fewer than two runs are stored, so there is nothing to compare")
-    pair = _telling_pair(found, db) if found and found.diagnosis.runs else []
+    pair = _best_pair(found, db) if found and found.diagnosis.runs else []
     known = {entry.run.id for entry in runs}
     runs += [find_run(name, db) for name in pair if name not in known]
     runs.sort(key=lambda entry: entry.time, reverse=True)
@@ -66,7 +68,7 @@ def runs_to_compare(found: Dossier | None, db: Path | None) -> tuple[list[RunEnt
     return runs, pinned, ids.index(pair[1]) if len(pair) > 1 else neighbour
 
 
-def _telling_pair(found: Dossier, db: Path | None) -> list[str]:
+def _best_pair(found: StoredIncident, db: Path | None) -> list[str]:
     """Its run; then the one that got past it, or else the last good one, or the one before."""
     run_id = found.diagnosis.runs[0].id or ""
     history = found.incident.history
@@ -75,10 +77,10 @@ def _telling_pair(found: Dossier, db: Path | None) -> list[str]:
     return [run_id, other] if other else [run_id]
 
 
-def dossier(incident_id: str, db: Path | None, *, occurrences: int) -> Dossier:
+def dossier(incident_id: str, db: Path | None, *, occurrences: int) -> StoredIncident:
     with open_store(db) as store:
         row = incident_row(store, incident_id)
-        found = Dossier(
+        found = StoredIncident(
             recall_incident(store, row),
             excerpt_of(store, row),
             occurrences_of(store, row, occurrences),
@@ -113,5 +115,5 @@ def prune(before: str, db: Path | None, *, dry_run: bool = False) -> Pruned:
     with open_store(db, write=True) as store:
         pruned = editing.prune_before(store, before)
         if dry_run:
-            store.start_over()
+            store.rollback()
         return pruned

@@ -46,7 +46,7 @@ def _side(name: str, db: Path | None) -> Side:
     # Masked, so that it compares with a stored run and a changed key is not printed.
     case = mask_for_storage(diagnose(name))
     if not case.runs:
-        raise InputError(f"{name}: holds no run of vLLM")
+        raise InputError(f"{name}: contains no run of vLLM")
     last = len(case.runs) - 1
     label = f"{name} (run {last + 1} of {last + 1})" if last else name
     return Side(label, case.runs[last], case, trouble_of(case, last))
@@ -58,5 +58,7 @@ def _stored_run(name: str, db: Path | None) -> int:
             return int(run_row(store, name)["id"])
         run_id = latest_run_of(store, incident_row(store, name))
     if run_id is None:
-        raise InputError(f"{name} was found outside any run of vLLM, so has no settings to compare")
+        raise InputError(
+            f"{name} was found outside any run of vLLM, so it has no settings to compare"
+        )
     return run_id

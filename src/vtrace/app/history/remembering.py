@@ -12,11 +12,11 @@ from vtrace.model.errors import StoreError
 from vtrace.model.history import Excerpt
 from vtrace.redact import mask_for_storage
 from vtrace.render.text import printable
-from vtrace.store.database import open_store
+from vtrace.store.database import first, open_store
 from vtrace.store.ids import incident_row, is_run_id, run_row
 from vtrace.store.origins import Origin
 from vtrace.store.recalling import history_of, recall_incident, recall_run
-from vtrace.store.recording import Case, latest_incident, record
+from vtrace.store.recording import MaskedDiagnosis, latest_incident, record
 
 
 class _Excerpts(Model):
@@ -51,20 +51,20 @@ def remember(diagnosis: Diagnosis, db: Path | None) -> Diagnosis:
 def recall(incident_id: str | None, db: Path | None) -> Diagnosis:
     """A stored incident with its latest run and machine, or a stored run with its incidents.
 
-    None is the incident that led the last diagnosis.
+    None means the first incident of the last diagnosis.
     """
     with open_store(db) as store:
         if incident_id and is_run_id(incident_id):
             return recall_run(store, run_row(store, incident_id)["id"])
         if incident_id is not None:
             return recall_incident(store, incident_row(store, incident_id))
-        row = store.row("SELECT * FROM incidents WHERE id = ?", latest_incident(store))
+        row = first(store, "SELECT * FROM incidents WHERE id = ?", latest_incident(store))
         if row is None:
             raise StoreError("no incident is stored yet; run `vtrace diagnose LOG` first")
         return recall_incident(store, row)
 
 
-def _case_of(diagnosis: Diagnosis) -> Case:
+def _case_of(diagnosis: Diagnosis) -> MaskedDiagnosis:
     masked = _in_utf_8(mask_for_storage(diagnosis))
     origin = cache(_origin_of)
     origins = {
@@ -74,7 +74,7 @@ def _case_of(diagnosis: Diagnosis) -> Case:
 
     @cache
     def excerpts() -> list[Lines]:
-        # Beside the diagnosis, so that a key which the launch gave away is masked here too.
+        # Masked together with the diagnosis, so that a key from the launch is hidden here too.
         together = _Excerpts(diagnosis=diagnosis, lines=read_excerpts(diagnosis.incidents))
         return mask_for_storage(together).lines
 
@@ -82,7 +82,7 @@ def _case_of(diagnosis: Diagnosis) -> Case:
         path = origin(diagnosis.incidents[position].cause.source).path
         return Excerpt(path=path, lines=excerpts()[position])
 
-    return Case(masked, origins, excerpt_of)
+    return MaskedDiagnosis(masked, origins, excerpt_of)
 
 
 def _in_utf_8(diagnosis: Diagnosis) -> Diagnosis:

@@ -24,7 +24,7 @@ from vtrace.render.text import printable
 @click.command("collect")
 @click.argument("logs", nargs=-1, metavar="[LOG]...")
 @output_option
-@click.option("--logs-only", is_flag=True, help="Ask nothing of this machine.")
+@click.option("--logs-only", is_flag=True, help="Collect nothing from this machine.")
 @click.option(
     "--timeout",
     type=click.FloatRange(0, 3600, min_open=True),

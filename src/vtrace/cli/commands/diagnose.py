@@ -25,7 +25,7 @@ def _gibibytes(_context: click.Context, _option: click.Parameter, text: str | No
     size = re.fullmatch(r"(\d+(?:\.\d+)?) ?(?:([gm])(?:i?b?))?", text.strip().lower())
     gib = float(size[1]) * _GIB_PER_UNIT[size[2] or ""] if size else 0
     if not 1 <= gib <= _MAX_GPU_GIB:
-        raise click.BadParameter(f"{text!r} is no size of a GPU; try 24GiB or 81559MiB")
+        raise click.BadParameter(f"{text!r} is not a GPU's memory size; try 24GiB or 81559MiB")
     return gib
 
 
@@ -37,9 +37,9 @@ def _gibibytes(_context: click.Context, _option: click.Parameter, text: str | No
 @click.option(
     "--fail-on",
     type=click.Choice(SEVERITIES),
-    help="Exit with 1 if an incident of at least this severity still stands.",
+    help="Exit with 1 if an incident of at least this severity has not recovered.",
 )
-@click.option("--each", is_flag=True, help="Take every log as its own case, and group the results.")
+@click.option("--each", is_flag=True, help="Diagnose every log separately, and group the results.")
 @click.option("-f", "--follow", is_flag=True, help="Keep reading a growing file or a pipe.")
 @click.option(
     "--stall-after",
@@ -89,8 +89,8 @@ def command(
         fails = print_following(paths[0], signatures, hints, output, fail_on, stall_after)
     else:
         with spinner("Reading"):
-            diagnosis = output.store(diagnose_paths(list(paths), load_library(signatures), hints))
-        output.show(diagnosis)
+            diagnosis = diagnose_paths(list(paths), load_library(signatures), hints)
+        output.show_and_store(diagnosis)
         fails = fail_on is not None and diagnosis.fails_on(fail_on)
     if fails:
         sys.exit(1)

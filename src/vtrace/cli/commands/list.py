@@ -12,7 +12,7 @@ from vtrace.model.incident import Category
 from vtrace.render.layout import print_lines, width_of
 from vtrace.render.listing import incident_list_lines, run_list_lines
 from vtrace.render.text import make_console, printable
-from vtrace.store.listing import Query
+from vtrace.store.listing import Filters
 
 _SCREENFUL = 30
 
@@ -26,7 +26,7 @@ _SCREENFUL = 30
     metavar="NAME",
     help="Only this category, such as gpu-memory.",
 )
-@click.option("--model", metavar="TEXT", help="Only models whose name holds this text.")
+@click.option("--model", metavar="TEXT", help="Only models whose name contains this text.")
 @click.option("--status", type=click.Choice(STATUSES), help="Open includes reopened.")
 @click.option("--since", type=when, help="Seen since a date (2026-03-05) or an age (12h, 30d).")
 @click.option("--until", type=until, metavar="WHEN", help="Seen up to a date or an age.")
@@ -54,14 +54,14 @@ def command(
         raise click.UsageError("--runs is filtered only by --model, --since and --until")
     search = printable(" ".join(words))
     if output_format == "json":
-        query = Query(search, limit=limit, **filters)
+        query = Filters(search, limit=limit, **filters)
         found = find_runs(query, db) if runs else find_incidents(query, db)
         listed = [item.model_dump(mode="json") for item in found]
         click.echo(json.dumps(listed, indent=2))
         return
     shown = _SCREENFUL if limit is None else limit
     # One more than is shown tells whether there are more.
-    count = _print(Query(search, limit=shown and shown + 1, **filters), shown or None, runs, db)
+    count = _print(Filters(search, limit=shown and shown + 1, **filters), shown or None, runs, db)
     noun = "run" if runs else "incident"
     if not count and (words or any(filters.values())):
         click.echo(f"No stored {noun} matches.")
@@ -71,7 +71,7 @@ def command(
         click.echo(f"These are the latest {shown}; --limit 0 lists all.", err=True)
 
 
-def _print(query: Query, shown: int | None, runs: bool, db: Path | None) -> int:
+def _print(query: Filters, shown: int | None, runs: bool, db: Path | None) -> int:
     console = make_console()
     width = width_of(console)
     if runs:

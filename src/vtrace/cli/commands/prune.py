@@ -16,7 +16,7 @@ from vtrace.render.text import plural
     required=True,
     help="An age (12h, 90d, 8w) or a date (2026-03-05).",
 )
-@click.option("--dry-run", is_flag=True, help="Say what would go, and delete nothing.")
+@click.option("--dry-run", is_flag=True, help="Say what would be deleted, and delete nothing.")
 @db_option
 def command(before: str, dry_run: bool, db: Path | None) -> None:
     """Delete old occurrences and runs, and the incidents left with none."""

@@ -20,7 +20,7 @@ def command(paths: tuple[str, ...], db: Path | None) -> None:
 
     if "-" in paths:
         raise InputError("the TUI needs standard input for keys; pipe to `vtrace diagnose` first")
-    # A store that cannot be read is told of in one line, before the screen is taken over.
+    # A store that cannot be read is reported in one line, before the screen is taken over.
     with open_store(db):
         pass
     if not (sys.stdin.isatty() and sys.stdout.isatty()):

@@ -5,10 +5,11 @@ from collections.abc import Iterator
 from vtrace.model.fix import Fix
 from vtrace.model.history import Comparison
 from vtrace.model.incident import Incident, NextStep
-from vtrace.render.fixes import PROOFS, describe_change
+from vtrace.render.fixes import describe_change
 from vtrace.render.history import describe_difference, describe_ending, describe_since
 from vtrace.render.markdown.subject import Subject, clip
 from vtrace.render.markdown.text import bullets, code, fenced, paragraphs, prose
+from vtrace.render.sentences import WILL_NOT_HELP, describe_fix
 
 
 def fixes_section(subject: Subject) -> str:
@@ -22,7 +23,7 @@ def fixes_section(subject: Subject) -> str:
         for number, fix in enumerate(incident.fixes, 1)
     ]
     avoid = bullets(prose(clip(advice, length)) for advice in incident.avoid)
-    return paragraphs(*items, avoid and f"What will not help:\n\n{avoid}")
+    return paragraphs(*items, avoid and f"{WILL_NOT_HELP}\n\n{avoid}")
 
 
 def tried_section(subject: Subject) -> str:
@@ -48,10 +49,9 @@ def missing_section(subject: Subject) -> str:
 
 
 def _fix_item(number: int, fix: Fix, length: int, with_command: bool) -> str:
-    cost = f" Costs: {fix.cost}." if fix.cost else ""
     changes = ", ".join(code(clip(describe_change(change), length)) for change in fix.changes)
     body = paragraphs(
-        prose(clip(f"{fix.summary.rstrip('.')}.{cost} ({PROOFS[fix.proof]})", length)),
+        prose(clip(describe_fix(fix), length)),
         changes,
         fenced(clip(fix.command, length), "sh") if fix.command and with_command else "",
         fix.warning and f"Warning: {prose(clip(fix.warning, length))}",
@@ -84,6 +84,8 @@ def _gaps(subject: Subject, steps: list[NextStep]) -> Iterator[NextStep]:
     if not (diagnosis.driver_version or has_no_gpu or "nvidia-smi" in asked):
         yield NextStep(what="The GPUs and their driver", command="nvidia-smi")
     if "torch" not in diagnosis.packages and "collect-env" not in asked:
-        yield NextStep(what="The versions of PyTorch and the rest", command="vllm collect-env")
+        yield NextStep(
+            what="The versions of PyTorch and other packages", command="vllm collect-env"
+        )
     if subject.has_incident and not steps and _broke_while_serving(subject.incident):
-        yield NextStep(what="The request that sets it off, if one does, from the client's log")
+        yield NextStep(what="The request that triggers it, if there is one, from the client's log")

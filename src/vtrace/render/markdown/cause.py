@@ -1,12 +1,10 @@
 """The part of a report that says what happened, and how sure that is."""
 
 from vtrace.model.evidence import Citation
-from vtrace.model.phase import ACTIVITIES
 from vtrace.render.markdown.subject import Subject, clip, place_of
 from vtrace.render.markdown.text import bullets, code, fenced, paragraphs, prose
-from vtrace.render.text import plural
+from vtrace.render.sentences import describe_incident
 
-_OUTCOMES = {"failed-to-start": "failed to start", "crashed": "crashed", "hung": "hung"}
 _CERTAINTY = {
     "confirmed": "**Confirmed:** the log states this cause.",
     "likely": "**Inferred:** the log points to this cause, but does not prove it.",
@@ -24,9 +22,9 @@ def cause_section(subject: Subject) -> str:
     if len(incident.processes) > 1:
         where[-1] += f" and {len(incident.processes) - 1} more"
     return paragraphs(
-        f"{_what_happened(subject)} From {', '.join(where)}:",
+        f"{describe_incident(incident, subject.run)} From {', '.join(where)}:",
         fenced(clip(incident.cause.text, room.cause)),
-        bullets([_CERTAINTY[incident.confidence], _reading(subject), _project(subject)]),
+        bullets([_CERTAINTY[incident.confidence], _explanation(subject), _project(subject)]),
         evidence_of(subject),
     )
 
@@ -35,7 +33,7 @@ def evidence_of(subject: Subject) -> str:
     if not subject.room.evidence:
         return ""
     lines = quoted_lines(subject.incident.evidence, subject.incident.cause, subject.room.evidence)
-    return lines and paragraphs("Other lines that bear on it:", lines)
+    return lines and paragraphs("Related lines:", lines)
 
 
 def traceback_section(subject: Subject) -> str:
@@ -53,27 +51,12 @@ def quoted_lines(citations: list[Citation], cause: Citation, length: int) -> str
     return fenced("\n".join(lines)) if lines else ""
 
 
-def _what_happened(subject: Subject) -> str:
-    incident, run = subject.incident, subject.run
-    activity = f" while {ACTIVITIES[incident.phase]}" if incident.phase else ""
-    if incident.severity == "fatal":
-        sentence = f"vLLM {_OUTCOMES.get(run.outcome if run else '', 'failed')}"
-        sentence += "," * (sentence.endswith("start") and bool(activity)) + activity
-        sentence += f", in {incident.count:,} runs" if incident.count > 1 else ""
-    elif incident.severity == "error":
-        sentence = f"An error was logged {plural(incident.count, 'time')}{activity}"
-    else:
-        sentence = "The log shows a hazard" if incident.hazard else "The log gives a warning"
-        sentence += ", not a failure" if incident.hazard else activity
-    return f"{sentence}.{' A later run got past it.' * incident.recovered}"
-
-
-def _reading(subject: Subject) -> str:
+def _explanation(subject: Subject) -> str:
     incident, room = subject.incident, subject.room
     if incident.signature is None:
         return "**Not a known failure:** none of vtrace's signatures names it."
     text = clip(f"{incident.title.rstrip('.')}. {incident.explanation}", 4 * room.facts)
-    return f"**vtrace's reading** ({code(clip(incident.signature, room.facts))}): {prose(text)}"
+    return f"**vtrace's explanation** ({code(clip(incident.signature, room.facts))}): {prose(text)}"
 
 
 def _project(subject: Subject) -> str:

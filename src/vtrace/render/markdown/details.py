@@ -29,7 +29,7 @@ def _consequences(subject: Subject) -> str:
         return ""
     incident = subject.incident
     lines = quoted_lines(incident.consequences, incident.cause, subject.room.consequences)
-    return folded(f"What followed from it ({len(incident.consequences)})", lines)
+    return folded(f"Later errors that it caused ({len(incident.consequences)})", lines)
 
 
 def _other_incidents(subject: Subject) -> str:

@@ -25,8 +25,6 @@ _PARALLEL = {
     "--data-parallel-size": "DP",
 }
 
-Fact = tuple[str, str | None]
-
 
 def environment_table(subject: Subject) -> str:
     diagnosis, run = subject.diagnosis, subject.run
@@ -66,7 +64,7 @@ def _ledger(ledger: Ledger, length: int) -> str:
     return paragraphs(table(header, rows), prose(clip(ledger.explanation, length)))
 
 
-def _run_facts(run: Run) -> Iterator[Fact]:
+def _run_facts(run: Run) -> Iterator[tuple[str, str | None]]:
     settings = run.settings
     yield "Model", run.model
     yield "Architecture", run.architecture
@@ -80,7 +78,7 @@ def _run_facts(run: Run) -> Iterator[Fact]:
     yield "Platform", run.platform
 
 
-def _machine_facts(diagnosis: Diagnosis, run: Run | None) -> Iterator[Fact]:
+def _machine_facts(diagnosis: Diagnosis, run: Run | None) -> Iterator[tuple[str, str | None]]:
     gpus = Counter((gpu.name, gpu.memory_total_mib) for gpu in diagnosis.gpus)
     for (name, mib), count in gpus.most_common(_KINDS_OF_GPU):
         yield "GPU", f"{count} × {name or 'unnamed GPU'}" + (f", {mib:,} MiB" if mib else "")

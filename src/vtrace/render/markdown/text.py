@@ -26,7 +26,7 @@ def code(text: str) -> str:
     # GitHub's parser gives up on very long runs of backticks.
     text = re.sub(r"`{9,}", lambda run: " ".join(re.findall(r"`{1,8}", run[0])), text)
     ticks = "`" * (_longest_run(text) + 1)
-    padding = " " * ("`" in text or text.endswith("\\"))
+    padding = " " if "`" in text or text.endswith("\\") else ""
     return f"{ticks}{padding}{text}{padding}{ticks}"
 
 

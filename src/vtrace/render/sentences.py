@@ -1,0 +1,72 @@
+"""The sentences that the terminal, Markdown and YAML outputs share."""
+
+import re
+
+from vtrace.model.fix import Fix
+from vtrace.model.incident import Incident
+from vtrace.model.phase import ACTIVITIES, Phase
+from vtrace.model.run import FAILED_OUTCOMES, Run
+from vtrace.render.text import plural
+
+PROOFS = {"live": "proven on a live vLLM", "thread": "confirmed upstream", "inferred": "inferred"}
+WILL_NOT_HELP = "Will not help:"
+_ORDINARY_FIRST_WORD = re.compile(r"(?:[A-Z][a-z]+ing|An?|The|More|Another)\b(?! Face)")
+
+
+def sentence(text: str) -> str:
+    return f"{text.rstrip('.')}."
+
+
+def uncapitalized(text: str) -> str:
+    """For use in the middle of a sentence. Names such as CUDA and Ray keep their capitals."""
+    return text[0].lower() + text[1:] if _ORDINARY_FIRST_WORD.match(text) else text
+
+
+def times(count: int) -> str:
+    return {1: "once", 2: "twice"}.get(count) or plural(count, "time")
+
+
+def describe_outcome(run: Run, phase: Phase | None = None) -> str:
+    """`phase` is when it failed, if that is not the last phase that the run reached."""
+    phase = phase or run.phase
+    during = _during(phase)
+    return {
+        "failed-to-start": f"Failed to start,{during}" if phase else "Failed to start",
+        "crashed": "Crashed while serving",
+        "hung": f"Hung{during}",
+        "stopped": f"Stopped on request{during}",
+        "running": f"{'Idle' if run.traffic.state == 'idle' else 'Serving'} when the log ends",
+        "unknown": f"The log ends{during}" if phase else "Part of a run",
+    }[run.outcome]
+
+
+def describe_incident(incident: Incident, run: Run | None) -> str:
+    """What happened, as whole sentences."""
+    during = _during(incident.phase)
+    if incident.severity == "fatal":
+        has_failed = run and run.outcome in FAILED_OUTCOMES
+        outcome = describe_outcome(run, incident.phase) if run and has_failed else f"Failed{during}"
+        text = f"vLLM {outcome[0].lower()}{outcome[1:]}"
+        if incident.count > 1:
+            text += f", in {incident.count:,} runs"
+    elif incident.severity == "error":
+        text = f"An error was logged {times(incident.count)}{during}"
+    elif incident.hazard:
+        text = "The log shows a risk, not a failure"
+    else:
+        text = f"The log gives a warning{during}"
+    return f"{text}. A later run got past it." if incident.recovered else f"{text}."
+
+
+def describe_fix(fix: Fix) -> str:
+    parts = (sentence(fix.summary), describe_downside(fix.cost), f"({PROOFS[fix.proof]})")
+    return " ".join(filter(None, parts))
+
+
+def describe_downside(cost: str | None) -> str:
+    """Empty if there is none."""
+    return sentence(f"Downside: {cost}") if cost and cost != "nothing" else ""
+
+
+def _during(phase: Phase | None) -> str:
+    return f" while {ACTIVITIES[phase]}" if phase else ""

@@ -1,0 +1,101 @@
+"""Finds the stored incident that a diagnosed one is, even if another vtrace described it."""
+
+from sqlite_utils import Database
+
+from vtrace.model.incident import Incident
+from vtrace.model.stable import stable_words
+from vtrace.store.database import Row, column, first, insert
+from vtrace.store.runs import SeenRun
+from vtrace.store.status import stored_incident
+
+
+def incident_id_of(db: Database, incident: Incident, runs: list[SeenRun], taken: set[str]) -> int:
+    """`runs` had the incident. `taken` holds the fingerprints of this diagnosis."""
+    known = first(db, "SELECT id FROM incidents WHERE fingerprint = ?", incident.fingerprint)
+    in_runs = _stored_in(db, runs)
+    if known and known["id"] in in_runs:
+        return int(known["id"])
+    for row_id, row in in_runs.items():
+        stored = stored_incident(db, row)
+        if row["fingerprint"] in taken:
+            continue
+        same_message = _is_same_message(stored, incident)
+        same_failure = same_message or _explains_better(incident, stored, runs)
+        if same_failure and not known and _is_only_in(db, row_id, runs):
+            renamed = {"fingerprint": incident.fingerprint, "cause_words": None}
+            db.table("incidents").update(row_id, renamed)
+            return row_id
+        if same_message and any(seen.is_from_other_version for seen in runs):
+            return row_id
+    known = known or _from_format_1(db, incident)
+    return int(known["id"]) if known else insert(db, "incidents", fingerprint=incident.fingerprint)
+
+
+def occurrence_citing(db: Database, incident: Incident, path: str | None) -> Row | None:
+    """The same lines of the same file, where this diagnosis or the stored one found no run."""
+    cause = incident.cause
+    return first(
+        db,
+        """SELECT o.* FROM diagnoses d CROSS JOIN occurrences o ON o.diagnosis_id = d.id
+        WHERE d.path = ? AND (o.run_id IS NULL OR ?)
+        AND json_extract(d.incident, '$.cause.line') = ?
+        AND json_extract(d.incident, '$.cause.text') = ?
+        AND json_extract(d.incident, '$.cause.time') IS ?
+        AND (json_extract(d.incident, '$.signature') IS ? OR ?) LIMIT 1""",
+        *(path, not incident.runs, cause.line, cause.text, cause.time),
+        # Several findings may cite one line.
+        *(incident.signature, incident.exception is not None),
+    )
+
+
+def _stored_in(db: Database, runs: list[SeenRun]) -> dict[int, Row]:
+    sql = """SELECT incident_id, o.diagnosis_id, fingerprint
+        FROM occurrences o JOIN incidents i ON i.id = incident_id WHERE run_id = ?"""
+    return {row["incident_id"]: row for seen in runs for row in db.query(sql, [seen.id])}
+
+
+def _is_only_in(db: Database, incident_id: int, runs: list[SeenRun]) -> bool:
+    sql = "SELECT run_id FROM occurrences WHERE incident_id = ? LIMIT ?"
+    return set(column(db, sql, incident_id, len(runs) + 1)) <= {seen.id for seen in runs}
+
+
+def _is_same_message(stored: Incident, new: Incident) -> bool:
+    """Of two incidents in one run."""
+    if stored.signature and stored.signature == new.signature:
+        return True
+    if stored.hazard and new.hazard:
+        return False
+    same_traceback = (
+        stored.traceback and new.traceback and stored.traceback.line == new.traceback.line
+    )
+    return bool(same_traceback) or stored.cause.text == new.cause.text
+
+
+def _explains_better(new: Incident, stored: Incident, runs: list[SeenRun]) -> bool:
+    """A run ends only once, so two fatal incidents in it are the same failure."""
+    if not new.severity == stored.severity == "fatal" or any(seen.outdated for seen in runs):
+        return False
+    if new.confidence == "unknown" != stored.confidence and new.cause.source != stored.cause.source:
+        return False
+    return stored.confidence == "unknown" or any(seen.is_from_other_version for seen in runs)
+
+
+def _from_format_1(db: Database, incident: Incident) -> Row | None:
+    """Format 1 took a fingerprint from the lines that a signature cited, or from its literal."""
+    words = stable_words(incident.cause.text)
+    rows = db.query(
+        """SELECT id, diagnosis_id, cause_words FROM incidents
+        WHERE cause_words IS NOT NULL AND (cause_words = ? OR signature = ?)
+        ORDER BY last_seen DESC""",
+        [words, incident.signature if incident.hazard else None],
+    )
+    for row in list(rows):
+        stored = stored_incident(db, row)
+        if stored.hazard != incident.hazard:
+            continue
+        # Without a message, only the frame tells two exceptions apart, and the fingerprint has it.
+        has_message = incident.exception and ": " in words
+        same_name = incident.signature and incident.signature == stored.signature
+        if same_name or (has_message and stored.phase == incident.phase):
+            return row
+    return None
