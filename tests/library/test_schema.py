@@ -5,11 +5,11 @@ import pytest
 from pydantic import ValidationError
 
 import vtrace
+from vtrace.app.library import load_library
 from vtrace.library.folders import builtin_folder
 from vtrace.library.loading import load_signature
 from vtrace.library.remedies import remedy_names
 from vtrace.library.schema import Bug, FixRule, Signature
-from vtrace.library.team import load_library
 
 FIRST_FORMAT = Path(__file__).parent / "first_format"
 SMALLEST = """

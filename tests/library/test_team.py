@@ -6,8 +6,9 @@ import vtrace
 from logs import start, start_failure
 from support import invoke
 from vtrace.app.authoring.examples import problems_with
+from vtrace.app.library import load_library
 from vtrace.library import patterns
-from vtrace.library.team import config_folder, load_library
+from vtrace.library.team import config_folder
 
 OURS = """
 schema = 1
@@ -85,6 +86,21 @@ def test_a_built_in_signature_can_be_silenced(log, folder):
             "[[example]]",
             '[[derive]]\nname = "x"\ncompute = "eval"\n[[example]]',
             "no formula `eval`",
+        ),
+        (
+            "[[example]]",
+            '[[derive]]\nname = "x"\ncompute = "mended_keyword"\nkeyword = "word"\n[[example]]',
+            "needs `word`, and no pattern captures it",
+        ),
+        (
+            "[[example]]",
+            '[[derive]]\nname = "x"\ncompute = "output_room"\n[[example]]',
+            "needs `prompt`",
+        ),
+        (
+            "[[example]]",
+            '[[derive]]\nname = "x"\ncompute = "host_pool_size"\npool = "swap"\n[[example]]',
+            "`pool` must be one of",
         ),
     ],
 )

@@ -83,7 +83,7 @@ def _work_out(rule: FixRule, inputs: Inputs, scene: Scene | None) -> Fix | None:
     fix = Fix(
         summary=summary,
         changes=[_change(edit, run, secrets, is_python) for edit in edits],
-        cost=fill(rule.cost, inputs.values),
+        cost=fill(rule.cost, inputs.values) or None,
         warning=(rule.warning and fill(rule.warning, inputs.values)) or _standing_warning(edits),
         proof=rule.proof,
     )

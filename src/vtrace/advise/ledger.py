@@ -4,6 +4,7 @@ from vtrace.advise.formulas import sizes
 from vtrace.advise.formulas.allocation import is_crowded_out, is_fragmented
 from vtrace.advise.formulas.inputs import Inputs
 from vtrace.library.schema import Signature
+from vtrace.model.categories import traits_of
 from vtrace.model.ledger import PART_LABELS, Ledger
 from vtrace.model.memory import MemoryFigures, size_text
 from vtrace.model.phase import is_later
@@ -21,11 +22,12 @@ _TOLERANCE = 1.02
 
 
 def ledgers_for(signature: Signature, inputs: Inputs) -> list[Ledger]:
-    is_about_gpu = signature.category == "gpu-memory"
+    memory = traits_of(signature.category).memory
+    is_about_gpu = memory == "gpu"
     ledgers = []
     if is_about_gpu and not budget.is_on_cpu(inputs.run):
         ledgers.append(_gpu_ledger(inputs))
-    if signature.category == "host-resources" or signature.role == "symptom" or is_about_gpu:
+    if memory or signature.role == "symptom":
         ledgers.append(_host_ledger(inputs, is_about_gpu=is_about_gpu))
     return [ledger for ledger in ledgers if ledger and (ledger.parts or ledger.explanation)]
 

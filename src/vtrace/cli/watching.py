@@ -8,10 +8,10 @@ from rich.progress import track
 
 from vtrace.app.diagnose.fleet import cases_under, diagnose_each
 from vtrace.app.diagnose.hints import Hints
+from vtrace.app.library import load_library
 from vtrace.app.live.follow import follow
 from vtrace.cli.output import Output
 from vtrace.incidents.fleet import Fleet
-from vtrace.library.team import load_library
 from vtrace.model.errors import InputError
 from vtrace.model.incident import Severity
 from vtrace.render.fleet import print_fleet

@@ -12,7 +12,6 @@ from pydantic import (
     model_validator,
 )
 
-from vtrace.advise.formulas import check_call
 from vtrace.library.remedies import with_remedy
 from vtrace.model.base import Model
 from vtrace.model.fix import Action, Proof
@@ -114,10 +113,8 @@ class Call(Part):
         return {name: str(value) for name, value in (self.model_extra or {}).items()}
 
     @model_validator(mode="after")
-    def _names_a_formula(self) -> Self:
-        if self.compute is not None:
-            check_call(self.compute, self.arguments)
-        elif self.arguments:
+    def _has_no_stray_keys(self) -> Self:
+        if self.compute is None and self.arguments:
             raise ValueError(f"unknown field `{next(iter(self.arguments))}`")
         return self
 

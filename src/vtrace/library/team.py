@@ -1,7 +1,7 @@
 """A team's own signatures, which add to the built-in ones, replace them or silence them."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 import platformdirs
@@ -9,6 +9,7 @@ import platformdirs
 from vtrace.library.folders import builtin_folder
 from vtrace.library.library import Library, builtin_library
 from vtrace.library.loading import load_signature, load_silenced
+from vtrace.library.schema import Signature
 from vtrace.model.errors import SignatureError
 
 SILENCE_FILE = "silence.toml"
@@ -18,7 +19,9 @@ def config_folder() -> Path:
     return platformdirs.user_config_path("vtrace") / "signatures"
 
 
-def load_library(folders: Iterable[str | os.PathLike[str]] = ()) -> Library:
+def read_library(
+    folders: Iterable[str | os.PathLike[str]], problems_of: Callable[[Signature], Iterable[str]]
+) -> Library:
     """The built-in signatures, then the config folder's, then each given folder's."""
     given = [Path(folder) for folder in folders]
     for folder in given:
@@ -30,7 +33,10 @@ def load_library(folders: Iterable[str | os.PathLike[str]] = ()) -> Library:
     library = Library(builtin_folder())
     for path in paths:
         if path.name != SILENCE_FILE:
-            library.add(load_signature(path), path)
+            signature = load_signature(path)
+            if problems := "; ".join(dict.fromkeys(problems_of(signature))):
+                raise SignatureError(f"{path}: {problems}")
+            library.add(signature, path)
     for path in paths:
         if path.name == SILENCE_FILE:
             _silence(library, path)

@@ -1,7 +1,6 @@
-"""The arithmetic that signatures name. Each module here lists its functions in `FORMULAS`."""
+"""The calculations that signatures name. Each module here lists its functions in `FORMULAS`."""
 
 import importlib
-import inspect
 import pkgutil
 from functools import cache
 
@@ -19,12 +18,3 @@ def formulas() -> dict[str, Formula]:
         for module in modules
         for formula in getattr(module, "FORMULAS", ())
     }
-
-
-def check_call(name: str, arguments: dict[str, str]) -> None:
-    if name not in formulas():
-        raise ValueError(f"no formula `{name}`; there are {', '.join(sorted(formulas()))}")
-    try:
-        inspect.signature(formulas()[name]).bind(None, **arguments)
-    except TypeError as error:
-        raise ValueError(f"formula `{name}`: {error}") from error

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from vtrace.advise.validation import formula_problems
 from vtrace.app.authoring.drafting import UNEDITED
 from vtrace.app.diagnose.case import diagnose_text
 from vtrace.app.diagnose.reading import SourceReader
@@ -21,6 +22,7 @@ def check_library(library: Library) -> list[str]:
 
 
 def problems_with(signature: Signature, library: Library) -> Iterator[str]:
+    yield from formula_problems(signature)
     for field in ("explain", "sources"):
         if any(text.startswith(UNEDITED) for text in getattr(signature, field)):
             yield f"`{field}` still has the draft's text; replace the parts marked EDIT"

@@ -5,9 +5,9 @@ from collections.abc import Iterable
 
 from vtrace.app.diagnose.hints import Hints
 from vtrace.app.diagnose.reading import SourceReader, read_paths
+from vtrace.app.library import load_library
 from vtrace.incidents.case import analyze_case
 from vtrace.library.library import Library, builtin_library
-from vtrace.library.team import load_library
 from vtrace.model.diagnosis import Diagnosis, Input
 from vtrace.model.errors import InputError
 from vtrace.model.parsed import ParsedSource

@@ -12,8 +12,8 @@ from pathlib import Path
 from vtrace.app.diagnose.case import diagnose_parsed
 from vtrace.app.diagnose.hints import Hints
 from vtrace.app.diagnose.reading import read_paths
+from vtrace.app.library import load_library
 from vtrace.library.library import Library
-from vtrace.library.team import load_library
 from vtrace.model.diagnosis import Diagnosis, Input
 from vtrace.read.files import is_folder, walk
 from vtrace.read.rotation import in_rotations

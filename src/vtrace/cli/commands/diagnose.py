@@ -7,9 +7,9 @@ import click
 
 from vtrace.app.diagnose.case import diagnose_paths
 from vtrace.app.diagnose.hints import Hints
+from vtrace.app.library import load_library
 from vtrace.cli import options
 from vtrace.cli.output import Output, spinner
-from vtrace.library.team import load_library
 from vtrace.model.incident import SEVERITIES, Severity
 
 if TYPE_CHECKING:

@@ -4,11 +4,11 @@ from typing import TYPE_CHECKING
 
 import click
 
+from vtrace.app.library import load_library
 from vtrace.app.live.running import Session, default_log_path, diagnose_session, run_server
 from vtrace.cli import options
 from vtrace.cli.output import Output, warn
 from vtrace.library.library import Library, builtin_library
-from vtrace.library.team import load_library
 from vtrace.model.diagnosis import Diagnosis
 from vtrace.model.errors import SignatureError
 from vtrace.read.streams import reason_of

@@ -8,9 +8,9 @@ import click
 from vtrace.app.authoring.drafting import draft_signature
 from vtrace.app.authoring.examples import check_library
 from vtrace.app.diagnose.case import diagnose
+from vtrace.app.library import load_library
 from vtrace.cli.options import format_option, signatures_option
 from vtrace.library.schema import Signature
-from vtrace.library.team import load_library
 from vtrace.model.errors import VtraceError
 from vtrace.model.incident import Category
 from vtrace.render.layout import print_lines, width_of
