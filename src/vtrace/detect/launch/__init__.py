@@ -1,0 +1,1 @@
+"""Mistakes that a launch shows before it starts."""
