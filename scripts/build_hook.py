@@ -8,7 +8,7 @@ from typing import Any
 
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
-DATA_FOLDERS = ("signatures", "remedies")
+DATA_FOLDERS = ("signatures", "remedies", "features")
 
 
 class SignaturesHook(BuildHookInterface):

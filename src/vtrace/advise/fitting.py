@@ -4,9 +4,9 @@ from dataclasses import replace
 
 from vtrace.advise.edits import Edit
 from vtrace.advise.formulas.inputs import CannotHelpError
-from vtrace.launch.arguments import field_of, plain_size
+from vtrace.launch.arguments import plain_size
 from vtrace.launch.command import RELEVANT_VARIABLE
-from vtrace.launch.settings import UTILIZATION, in_effect, knows_every_flag, release_of_run
+from vtrace.launch.settings import UTILIZATION, given, in_effect, knows_every_flag, release_of_run
 from vtrace.model.run import Run
 from vtrace.upstream.renames import equivalents, other_names
 from vtrace.upstream.table import Release, Section, latest_release
@@ -33,13 +33,6 @@ def fit(edit: Edit, run: Run) -> Edit | None:
     if named.new is not None and _is_refused(named.name, named.new, release_of_run(run)):
         raise CannotHelpError
     return named if _moves(named) else None
-
-
-def given(run: Run, name: str) -> str | None:
-    """What the launch itself says, where `in_effect` also knows what vLLM chose."""
-    flag, *path = name.split(".")
-    text = run.launch.flags.get(flag, run.launch.env.get(flag))
-    return field_of(text, path) if path else text
 
 
 def _with_the_releases_name(edit: Edit, run: Run) -> Edit | None:

@@ -3,16 +3,16 @@
 from dataclasses import replace
 
 from vtrace.advise.edits import Edit, Edits
-from vtrace.advise.fitting import fit, given
+from vtrace.advise.fitting import fit
 from vtrace.advise.formulas import formulas
 from vtrace.advise.formulas.inputs import CannotHelpError, Computed, Inputs
 from vtrace.advise.guards import guarded
 from vtrace.advise.merging import merge_json
 from vtrace.launch.editing import corrected
 from vtrace.launch.secrets import Secrets
-from vtrace.launch.settings import in_effect, release_of_run
+from vtrace.launch.settings import given, in_effect, release_of_run
 from vtrace.launch.writing import keyword_for, quote
-from vtrace.library.conditions import Scene, allows, allows_run
+from vtrace.library.conditions import Scene, applies
 from vtrace.library.patterns import Patterns
 from vtrace.library.schema import ChangeRule, FixRule, Signature
 from vtrace.library.templates import fill
@@ -42,27 +42,19 @@ def fixes_for(
     signature: Signature, inputs: Inputs, scene: Scene | None, patterns: Patterns
 ) -> list[Fix]:
     """`scene` is where the log shows the fault, and None for a launch that has not started."""
+    return fixes_from(signature.fix, inputs, scene, patterns)
+
+
+def fixes_from(
+    rules: list[FixRule], inputs: Inputs, scene: Scene | None, patterns: Patterns
+) -> list[Fix]:
     fixes: list[Fix] = []
-    for rule in signature.fix:
-        fix = _work_out(rule, inputs, scene) if _applies(rule, inputs, scene, patterns) else None
+    for rule in rules:
+        is_offered = applies(rule.when, inputs.run, scene, inputs.values, patterns)
+        fix = _work_out(rule, inputs, scene) if is_offered else None
         if fix and not any(fix.changes and fix.changes == other.changes for other in fixes):
             fixes.append(fix)
     return fixes
-
-
-def _applies(rule: FixRule, inputs: Inputs, scene: Scene | None, patterns: Patterns) -> bool:
-    def is_captured(name: str, pattern: str) -> bool:
-        return name in inputs.values and patterns.search(pattern, inputs.values[name]) is not None
-
-    return (
-        (
-            allows(rule.when, scene, patterns)
-            if scene
-            else allows_run(rule.when, inputs.run, patterns)
-        )
-        and all(is_captured(*item) for item in rule.when.captured.items())
-        and not any(is_captured(*item) for item in rule.when.not_captured.items())
-    )
 
 
 def _work_out(rule: FixRule, inputs: Inputs, scene: Scene | None) -> Fix | None:

@@ -3,9 +3,9 @@
 from dataclasses import dataclass, replace
 
 from vtrace.advise.edits import Edit
-from vtrace.advise.fitting import given, number
+from vtrace.advise.fitting import number
 from vtrace.advise.formulas.inputs import CannotHelpError
-from vtrace.launch.settings import in_effect
+from vtrace.launch.settings import given, in_effect
 from vtrace.model.run import Run
 
 _TOKENS = "--max-num-batched-tokens"

@@ -29,6 +29,13 @@ def in_effect(run: Run, name: str) -> str | None:
     return _default(run, name) if knows_every_flag(run) else None
 
 
+def given(run: Run, name: str) -> str | None:
+    """What the launch itself says, where `in_effect` also knows what vLLM chose."""
+    flag, *path = name.split(".")
+    text = run.launch.flags.get(flag, run.launch.env.get(flag))
+    return field_of(text, path) if path else text
+
+
 def knows_every_flag(run: Run) -> bool:
     """Whether a flag that the launch lacks was really not given."""
     return run.launch.complete and "--config" not in run.launch.flags

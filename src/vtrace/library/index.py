@@ -41,8 +41,9 @@ def add_to_index(index: Index, file: str, signature: dict[str, Any]) -> None:
             names.append(name)
         if "nearby" in matcher:
             clues.append(matcher["nearby"]["literal"])
-    for part in (signature, *signature.get("fix", ())):
-        clues += part.get("when", {}).get("not_nearby", ())
+    for part in (signature, *signature.get("fix", ()), *signature.get("possible", ())):
+        when = part.get("when", {})
+        clues += (*when.get("nearby", ()), *when.get("not_nearby", ()))
     index["clues"] += clues
 
 
@@ -54,7 +55,15 @@ def build_index(folder: Path) -> Index:
             add_to_index(index, path.relative_to(folder).as_posix(), signature)
         except (ValueError, KeyError, TypeError) as error:
             raise ValueError(f"{path}: cannot be indexed: {error!r}") from error
+    for path in sorted(_features_beside(folder).glob("*.toml")):
+        feature = tomllib.loads(path.read_text(encoding="utf-8"))
+        signs = (*feature.get("on", ()), *feature.get("off", ()))
+        index["clues"] += [sign["line"]["literal"] for sign in signs if "line" in sign]
     return index
+
+
+def _features_beside(folder: Path) -> Path:
+    return folder.with_name("features")
 
 
 def load_index(folder: Path) -> Index:
@@ -76,7 +85,7 @@ def load_index(folder: Path) -> Index:
 
 def _stamp(folder: Path) -> int:
     files = []
-    for parent, _, names in os.walk(folder):
+    for parent, _, names in (*os.walk(folder), *os.walk(_features_beside(folder))):
         for name in names:
             if name.endswith(".toml"):
                 status = os.stat(f"{parent}/{name}")  # noqa: PTH116 (pathlib is five times slower)

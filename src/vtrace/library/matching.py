@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from vtrace.library.conditions import Scene, allows
+from vtrace.library.conditions import Scene, allows, frames_of
 from vtrace.library.library import Library
 from vtrace.library.patterns import Located
 from vtrace.library.schema import Clue, Matcher, Role, Signature
@@ -28,7 +28,7 @@ class Match:
 
 
 def match_event(library: Library, log: RunLog, event: Event) -> list[Match]:
-    frames = "\n".join(f"{f.text}\n{f.code}" for s in event.chain for f in s.frames)
+    frames = frames_of(event)
     matches = []
     for statement in event.chain:
         text = statement.text

@@ -99,6 +99,18 @@ class FixWhen(When):
     # Unlike the other conditions, these fail when the log does not give the value.
     captured: dict[str, Pattern] = Field(default_factory=dict)
     not_captured: dict[str, Pattern] = Field(default_factory=dict)
+    text: Pattern | None = None
+    frame: Pattern | None = None
+    mentions: Pattern | None = None
+    endpoint: Pattern | None = None
+    nearby: list[Words] = Field(default_factory=list)
+    given: list[str] = Field(default_factory=list)
+    not_given: list[str] = Field(default_factory=list)
+
+    @property
+    def needs_evidence(self) -> bool:
+        seen = (self.text, self.frame, self.mentions, self.endpoint, self.nearby, self.given)
+        return bool(self.captured) or any(seen)
 
 
 class Call(Part):
@@ -186,6 +198,7 @@ class Possible(Part):
     cause: str
     check: str
     command: str | None = None
+    when: FixWhen = Field(default_factory=FixWhen)
 
 
 class Bug(Part):

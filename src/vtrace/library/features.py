@@ -1,0 +1,63 @@
+"""vLLM's optional features, from the files in features/. docs/features.md explains each field."""
+
+import tomllib
+from fnmatch import fnmatchcase
+from functools import cache
+from typing import Self
+
+from pydantic import Field, model_validator
+
+from vtrace.library.folders import builtin_folder
+from vtrace.library.schema import TESTED, Clue, FixRule, Part, Pattern, Version, When
+from vtrace.model.phase import Phase
+
+
+class Sign(Part):
+    """A setting or a log line that shows a feature to be on, or off."""
+
+    setting: str | None = None
+    value: Pattern = "."
+    line: Clue | None = None
+    phases: list[Phase] = Field(default_factory=list)
+
+    @model_validator(mode="after")
+    def _has_one_subject(self) -> Self:
+        if (self.setting is None) == (self.line is None):
+            raise ValueError("give either `setting` or `line`")
+        return self
+
+
+class Feature(Part):
+    id: str
+    name: str
+    # Whether vLLM can turn it on by itself, or the first release that does.
+    default: bool | Version = False
+    # Turning it off changes what the server can do, not only its speed.
+    essential: bool = False
+    # Its frames are in tracebacks that it did not cause, so only the innermost ones count.
+    wraps: bool = False
+    often_at_fault: bool = False
+    paths: list[str] = Field(default_factory=list)
+    shared_paths: list[str] = Field(default_factory=list)
+    words: Pattern | None = None
+    phases: list[Phase] = Field(default_factory=list)
+    when: When = Field(default_factory=When)
+    on: list[Sign] = Field(default_factory=list)
+    off: list[Sign] = Field(default_factory=list)
+    fix: list[FixRule] = Field(min_length=1)
+
+
+@cache
+def features() -> list[Feature]:
+    return [
+        Feature.model_validate(
+            {"id": path.stem} | tomllib.loads(path.read_text(encoding="utf-8")), context=TESTED
+        )
+        for path in sorted(builtin_folder("features").glob("*.toml"))
+    ]
+
+
+def is_at(place: str, path: str, function: str) -> bool:
+    """`place` is the start of a path, with wildcards, and may end in `:function`."""
+    start, _, name = place.partition(":")
+    return fnmatchcase(path, f"{start}*") and (not name or fnmatchcase(function, name))
