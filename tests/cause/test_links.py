@@ -4,6 +4,7 @@ import re
 import pytest
 
 import vtrace
+from logs import ENGINE, logged, start
 from support import CORPUS
 from vtrace.app.diagnose.case import diagnose_text
 from vtrace.app.diagnose.reading import read_path
@@ -279,3 +280,12 @@ def test_remark_cites_the_line_in_the_rotated_file(diagnose):
 
     assert incident.cause.place.endswith("kern.log:3")
     assert f"{incident.cause.place} is about this run" in incident.explanation
+
+
+def test_engram_tables_explain_a_start_that_died_while_loading(diagnose):
+    log = start() + logged(
+        ENGINE, "INFO", "Engram table offloaded to pinned host memory: 8 rows, 94.42 GiB"
+    )
+    log += logged(ENGINE, "ERROR", "Worker proc VllmWorker-1 died unexpectedly, shutting down.")
+
+    assert diagnose(log=log).incidents[0].signature == "engram-tables-too-large"

@@ -33,7 +33,9 @@ def owners(step, frame, **figures):
     reader = SourceReader("-", builtin_library())
     reader.feed(f"{traceback(step, frame)}\n{report(**figures)}\n".encode())
     (log,) = reader.finish().logs
-    matches = match_event(builtin_library(), log, log.events[0])
+    matches = match_event(
+        builtin_library(), log, log.events[0], lambda m: not m.signature.outside_vllm
+    )
     return [match.signature.id for match in matches if not match.signature.general]
 
 

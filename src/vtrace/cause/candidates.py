@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 from typing import Literal
 
+from vtrace.cause.origin import Origin, origin_of
 from vtrace.detect.run import findings_of
 from vtrace.library.library import Library
 from vtrace.library.matching import MAX_CAUSE_LINES, Match, match_event, match_finding
@@ -20,7 +21,10 @@ Handling = Literal["uncaught", "request", "logged", "handled"]
 
 _REQUEST_FRAME = re.compile(r"[/\\](?:starlette|fastapi|uvicorn)[/\\]|serving\w*\.py")
 _SOURCE_LINE = re.compile(r"\s*raise [\w.]+(?:\(|$)")
-_IGNORED_HEADING = re.compile(r"Exception ignored|Exception in thread|never retrieved")
+_IGNORED_HEADING = re.compile(
+    r"Exception ignored|Exception in thread|never retrieved"
+    r"|--- Logging error|[Ff]alling back|[Rr]etrying"
+)
 # Python code raises these for control flow; the exception raised while handling one says more.
 _CONTROL_FLOW = (
     "KeyError",
@@ -45,6 +49,8 @@ class Candidate:
     match: Match | None = None
     # The fault's own words, when only a wrapper's message holds them.
     quoted: str | None = None
+    # The first exception of the chain, when the signature names a later one.
+    innermost: Citation | None = None
 
     @property
     def signature(self) -> Signature | None:
@@ -56,7 +62,18 @@ class Candidate:
 
     @property
     def is_bare_line(self) -> bool:
-        return self.event is not None and self.event.kind == "line" and self.match is None
+        """An error line with no frames and no signature, which may be any text."""
+        event = self.event
+        if event is None or self.match is not None:
+            return False
+        # A model's answer may hold "SyntaxError: ...", and a trainer prints those answers.
+        is_printed = self.log.run.embedded and event.phase == "serving" and not event.first.level
+        is_text = is_printed and event.kind == "traceback" and not any(event.frame_texts())
+        return event.kind == "line" or (is_text and "Traceback (" not in event.first.text)
+
+    @property
+    def origin(self) -> Origin:
+        return origin_of(self.log, self.event if self.role == "cause" else None, self.statement)
 
     @property
     def traits(self) -> Traits:
@@ -94,13 +111,13 @@ def _read_event(library: Library, log: RunLog, event: Event) -> Candidate | None
     if not event.chain:
         return _read_cut_traceback(library, log, event)
     handling = _handling_of(library, log, event)
-    matches = match_event(library, log, event)
+    matches = match_event(library, log, event, lambda match: _can_apply(match, log, event))
     best = matches[0] if matches else None
     if handling is None and not (best and best.signature.role == "hazard"):
         return None
     candidate = Candidate(log, _whole(event), "cause", handling or "handled", event.phase, event)
     if best and best.signature.role not in ("wrapper", "symptom"):
-        return _named(candidate, best)
+        return _with_innermost(_named(candidate, best), event, matches)
     statement = _deepest_unexplained(event, matches)
     if statement is None:
         assert best is not None
@@ -115,9 +132,30 @@ def _read_event(library: Library, log: RunLog, event: Event) -> Candidate | None
     return candidate
 
 
+def _can_apply(match: Match, log: RunLog, event: Event) -> bool:
+    """Some signatures are only about vLLM's code, and some only about a host program's."""
+    signature = match.signature
+    if not (signature.outside_vllm or traits_of(signature.category).needs_vllm):
+        return True
+    if signature.outside_vllm:
+        return log.run.embedded and not origin_of(log, event, match.statement).involves_vllm
+    return event.kind == "line" or origin_of(log, event, match.statement).involves_vllm
+
+
 def _named(candidate: Candidate, match: Match) -> Candidate:
     candidate.match, candidate.role = match, match.signature.role
     candidate.cause, candidate.statement = match.cause, match.statement
+    return candidate
+
+
+def _with_innermost(candidate: Candidate, event: Event, matches: list[Match]) -> Candidate:
+    """Follow a chain below the exception that a signature names."""
+    inner = _deepest_unexplained(event, matches)
+    order = [id(statement) for statement in event.chain]
+    if inner is None or order.index(id(inner)) > order.index(id(candidate.statement)):
+        return candidate
+    if ": " in inner.text and inner.lines[0][1].partition(": ")[2] not in candidate.cause.text:
+        candidate.innermost = _cite_statement(event, inner)
     return candidate
 
 

@@ -44,7 +44,7 @@ def outcome_of(run: RunEvidence) -> Outcome:
     if root is None or not run.has_failed:
         if log.shutdown or log.has_exited:
             return "stopped"
-        return "running" if log.run.phase == "serving" and log.is_vllm else "unknown"
+        return "running" if log.run.phase == "serving" and log.has_engine else "unknown"
     if root.signature and root.signature.freezes:
         return "hung"
     phases = {candidate.phase for candidate in _explained_chain(run)}

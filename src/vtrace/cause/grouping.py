@@ -15,7 +15,7 @@ _OUTLIVES = 60
 _RUNS_COMPARED = 200
 _STREAM = re.compile(r"(?:std)?(?:out|err)(?:put|or)?(?![a-z])|(?<=\.)[oe](?=\d+$)", re.IGNORECASE)
 _RANKED = re.compile(r"rank\d+|Worker_\w+|VllmWorker.*\d|EngineCore_(?:DP)?[1-9]\d*")
-_NODE_RANK = ("--node-rank", "--data-parallel-part-rank", "--data-parallel-rank", "--headless")
+_NODE_RANK = ("--node-rank", "--data-parallel-start-rank", "--data-parallel-rank", "--headless")
 _ADDRESS = ("--master-addr", "--master-port", "--data-parallel-address", "--data-parallel-rpc-port")
 _SIZES = ("--tensor-parallel-size", "--pipeline-parallel-size", "--data-parallel-size")
 

@@ -20,7 +20,9 @@ def lesser_problems(log: RunLog, candidates: list[Candidate], has_ending: bool) 
         kept = [candidate for candidate in kept if not candidate.is_bare_line]
     elif kept:
         is_last_line = kept[-1].last_line + LINES_AFTER_CRASH >= log.run.end_line
-        is_doubtful = log.has_start and (log.ready_line is not None or not is_last_line)
+        is_doubtful = (log.has_start or log.run.embedded) and (
+            log.ready_line is not None or not is_last_line
+        )
         return [Suspects(kept, "warning" if is_doubtful else "error")]
     causes = _by_identity([candidate for candidate in kept if candidate.role == "cause"])
     problems = [Suspects(same[:1], _severity(log, same), same[1:]) for same in causes]
@@ -29,7 +31,21 @@ def lesser_problems(log: RunLog, candidates: list[Candidate], has_ending: bool) 
             owner.ranked += same
         else:
             problems.append(Suspects(same[:1], _severity(log, same), same[1:]))
+    for problem in problems:
+        if len(problem.ranked) == 1 and _did_no_harm(problem.lead):
+            problem.severity = "warning"
     return problems
+
+
+def _did_no_harm(candidate: Candidate) -> bool:
+    """The program caught it and went on, and no request is seen to have failed."""
+    event, log = candidate.event, candidate.log
+    if event is None or candidate.role != "cause" or candidate.handling == "request":
+        return False
+    if log.is_server and (event.first.logger or candidate.handling == "uncaught"):
+        return False
+    is_named_error = candidate.signature is not None and candidate.signature.severity == "error"
+    return (log.run.embedded or not is_named_error) and is_outlived(candidate)
 
 
 def hazards_among(candidates: list[Candidate]) -> list[Suspects]:

@@ -9,6 +9,7 @@ from vtrace.cause.survival import (
     ends_the_run,
     escaped_the_engine,
     is_outlived,
+    is_teardown,
     was_harmless,
 )
 from vtrace.cause.suspicion import suspicion_of
@@ -18,7 +19,10 @@ from vtrace.model.records import RunLog
 def rank_log(log: RunLog, candidates: list[Candidate]) -> tuple[Suspects | None, list[Suspects]]:
     """The candidates for the run's ending, and its lesser problems."""
     errors = [c for c in candidates if c.role != "hazard" and not was_harmless(c)]
-    ending = _rank_ending(log, errors, candidates)
+    endings = [c for c in errors if can_be_fatal(c) and ends_the_run(c)]
+    if endings and is_teardown(log, endings):
+        errors, endings = [c for c in errors if c.last_line < endings[0].cause.line], []
+    ending = _rank_ending(log, endings, errors, candidates) if endings else None
     taken = {*ending.ranked, *ending.repeats} if ending else set()
     rest = lesser_problems(log, [c for c in errors if c not in taken], ending is not None)
     rest = without_overridden([*rest, *hazards_among(candidates)], ending)
@@ -36,11 +40,10 @@ def is_unfinished_start(problem: Suspects) -> bool:
     return is_silent and problem.severity == "warning"
 
 
-def _rank_ending(log: RunLog, errors: list[Candidate], every: list[Candidate]) -> Suspects | None:
-    possible = list(filter(can_be_fatal, errors))
-    endings = list(filter(ends_the_run, possible))
-    if not endings:
-        return None
+def _rank_ending(
+    log: RunLog, endings: list[Candidate], errors: list[Candidate], every: list[Candidate]
+) -> Suspects:
+    possible = filter(can_be_fatal, errors)
     death = min(candidate.last_line for candidate in endings)
     # Any error with no later progress is a candidate.
     suspects = [c for c in possible if c in endings or not is_outlived(c) or escaped_the_engine(c)]

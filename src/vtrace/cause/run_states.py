@@ -63,8 +63,7 @@ def host_pools(evidence: RunEvidence, machine: Machine, case: Diagnosis) -> Iter
     largest = max(pools, key=lambda pool: pools[pool])
     values = {"size": size_text(pools[largest])}
     died_loading = (
-        outcome_of(evidence) == "failed-to-evidence"
-        and host_memory.host_limit_gib(deployment) is None
+        outcome_of(evidence) == "failed-to-start" and host_memory.host_limit_gib(deployment) is None
     )
     if over := host_memory.over_limit(deployment):
         values["over"] = over

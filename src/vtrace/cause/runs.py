@@ -1,7 +1,6 @@
 """Collects each run's candidates from the logs and dumps, and links them."""
 
 import re
-from dataclasses import replace
 
 from vtrace.cause.attach import attach
 from vtrace.cause.candidates import candidate_from, candidates_of
@@ -12,6 +11,7 @@ from vtrace.cause.ranking import rank_log
 from vtrace.cause.run_states import host_pools, pcie_path, with_start_time
 from vtrace.detect.gpu_states import gpu_states
 from vtrace.detect.machine import Machine
+from vtrace.detect.program import with_program
 from vtrace.detect.unfinished_steps import unfinished_start
 from vtrace.library.library import Library
 from vtrace.model.diagnosis import Diagnosis
@@ -22,13 +22,13 @@ from vtrace.model.records import RunLog
 def evidence_in(source: ParsedSource, library: Library) -> list[RunEvidence]:
     pids = {id(log.run): found for log, found in source.pids}
     logs = [_read_log(log, pids.get(id(log.run), set()), library) for log in source.logs]
-    return [part for part in logs if part.log.is_vllm or part.has_problems or part.pids]
+    return [part for part in logs if part.log.has_engine or part.has_problems or part.pids]
 
 
 def link_logs(parts: list[RunEvidence]) -> list[RunEvidence]:
     """One item for each run, which may have had several logs."""
     return [
-        run for run in map(merge_logs, group_logs(parts)) if run.log.is_vllm or run.has_problems
+        run for run in map(merge_logs, group_logs(parts)) if run.log.has_engine or run.has_problems
     ]
 
 
@@ -48,8 +48,7 @@ def link_machine(
 
 
 def _read_log(log: RunLog, pids: set[int], library: Library) -> RunEvidence:
-    # A followed log is analyzed again and again, so the parser's own copy is left as it is.
-    log = replace(log, run=log.run.model_copy())
+    log = with_program(log)
     candidates = candidates_of(library, log)
     ending, lesser = rank_log(log, candidates)
     has_error = any(problem and problem.severity != "warning" for problem in (ending, *lesser))

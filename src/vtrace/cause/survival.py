@@ -1,11 +1,19 @@
 """Whether a run ended with an error, or went on after it."""
 
+import re
+
 from vtrace.cause.candidates import Candidate
 from vtrace.model.phase import is_later
-from vtrace.model.records import RunLog
+from vtrace.model.records import Event, RunLog
 
 # A stats line, or the answer to a streamed request, can follow a crash closely.
 LINES_AFTER_CRASH = 3
+# Buffered output, and other processes' last lines, can follow a program's end this far.
+_LINES_AFTER_EXIT = 200
+_MANY_TIMES = 3
+_EVENTS_COMPARED = 50
+# A traceback that starts here ended a helper process or some generated code, not the program.
+_SIDE_PROCESS = re.compile(r', in _bootstrap$|^File "(?:<string>|<stdin>|/tmp/tmp)')
 
 
 def was_harmless(candidate: Candidate) -> bool:
@@ -33,7 +41,7 @@ def escaped_the_engine(candidate: Candidate) -> bool:
         return False
     # A script that calls `LLM()` has no server around it to catch a bad request.
     log = candidate.log
-    return bool(candidate.event.heading) or (log.has_start and not _is_server(log))
+    return bool(candidate.event.heading) or (log.has_start and not log.is_server)
 
 
 def is_outlived(candidate: Candidate) -> bool:
@@ -41,6 +49,8 @@ def is_outlived(candidate: Candidate) -> bool:
     log = candidate.log
     if candidate.event is None:
         return False
+    if _host_went_on(candidate):
+        return True
     if log.ready_line is not None:
         return log.progress_line > candidate.last_line + LINES_AFTER_CRASH
     return any(
@@ -56,7 +66,9 @@ def ends_the_run(candidate: Candidate) -> bool:
     if candidate.is_bare_line or candidate.handling == "request":
         return False
     if candidate.handling == "uncaught":
-        return log.ready_line is None or not (is_outlived(candidate) or _is_from_client(candidate))
+        if log.ready_line is None:
+            return not _host_went_on(candidate)
+        return not (is_outlived(candidate) or _is_from_client(candidate))
     if candidate.match is None and log.is_vllm and event and event.first.level:
         return False
     # In a paste, a warning may be all that was kept of a failure. In a whole log it is a warning.
@@ -65,13 +77,55 @@ def ends_the_run(candidate: Candidate) -> bool:
     return not is_outlived(candidate)
 
 
+def is_teardown(log: RunLog, endings: list[Candidate]) -> bool:
+    """Whether an embedded engine's processes only died because their program had finished.
+
+    Had they died earlier, the program's next call of vLLM would have raised an exception.
+    """
+    is_done = log.run.embedded and log.ready_line is not None and not log.has_unfinished_batch
+    return is_done and all(map(_is_normal_at_exit, endings))
+
+
+def _is_normal_at_exit(candidate: Candidate) -> bool:
+    pattern = candidate.signature and candidate.signature.normal_at_exit
+    return bool(pattern and candidate.match and re.search(pattern, candidate.match.scene.text))
+
+
+def _host_went_on(candidate: Candidate) -> bool:
+    """Whether a program that is no server kept working after an error of its own."""
+    log, event = candidate.log, candidate.event
+    if event is None or log.is_server or candidate.role != "cause":
+        return False
+    frames = list(event.frame_texts())
+    if candidate.handling == "uncaught":
+        if any("/vllm/" in frame for frame in frames) or event.heading:
+            return False
+        is_side = bool(frames) and _SIDE_PROCESS.search(frames[0]) is not None
+        return log.work_line > event.last_line + (0 if is_side else _LINES_AFTER_EXIT)
+    if event.first.logger and event.kind != "line":
+        return False
+    quiet_lines = log.run.end_line - log.last_error_line
+    if log.work_line > event.last_line or (log.ready_line and quiet_lines > _LINES_AFTER_EXIT):
+        return True
+    alike = (other for other in log.events[:_EVENTS_COMPARED] if _is_from_same_line(event, other))
+    return any(_is_routine(log, each) for each in (event, *alike))
+
+
+def _is_routine(log: RunLog, event: Event) -> bool:
+    """A process that prints one error again and again, over a long stretch, survives it."""
+    is_long = max(log.work_line, event.last_line - _LINES_AFTER_EXIT) > event.end_line
+    is_frequent = max(event.count_by_process.values(), default=0) >= _MANY_TIMES
+    return is_long and is_frequent and event.first.pid is not None
+
+
+def _is_from_same_line(one: Event, other: Event) -> bool:
+    places = [e.chain[0].frames[-1].text for e in (one, other) if e.chain and e.chain[0].frames]
+    return len(places) == 2 and places[0] == places[1]
+
+
 def _is_stated_by_line(candidate: Candidate) -> bool:
     """A signature may name a fatal fault that is logged only as a warning."""
     return bool(candidate.match and candidate.event and candidate.event.kind == "line")
-
-
-def _is_server(log: RunLog) -> bool:
-    return log.run.launch.style == "serve" or bool(log.run.traffic.statuses)
 
 
 def _is_from_client(candidate: Candidate) -> bool:
@@ -79,4 +133,4 @@ def _is_from_client(candidate: Candidate) -> bool:
     event = candidate.event
     if event is None or event.kind != "traceback" or event.first.pid or event.heading:
         return False
-    return _is_server(candidate.log) and not any("vllm" in frame for frame in event.frame_texts())
+    return candidate.log.is_server and not any("vllm" in frame for frame in event.frame_texts())

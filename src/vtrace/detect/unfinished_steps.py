@@ -10,8 +10,6 @@ from vtrace.model.findings import Finding
 from vtrace.model.phase import ACTIVITIES
 from vtrace.model.records import Entry, RunLog
 
-# More lines than this after a step are those of the script that called `LLM()`.
-_OWN_LINES = 50
 _NCCL_START = "vLLM is using nccl"
 # What vLLM prints once NCCL's first exchange has worked.
 _NCCL_DONE = (" is assigned as ", "Custom allreduce is disabled", "vLLM message queue")
@@ -69,9 +67,7 @@ def unfinished_start(log: RunLog) -> Finding | None:
     run = log.run
     if log.last_milestone is None or run.phase is None or run.phase == "serving":
         return None
-    # `LLM()` prints nothing more once its engine is up.
-    went_on = run.phase == "starting-api" or run.end_line > log.last_milestone.number + _OWN_LINES
-    if not log.is_vllm or (went_on and run.launch.style != "serve"):
+    if not log.is_vllm:
         return None
     values = {"activity": ACTIVITIES[run.phase]}
     last_time = (log.shutdown and log.shutdown.time) or run.ended

@@ -8,6 +8,7 @@ from vtrace.cause.evidence import RunEvidence
 from vtrace.cause.lesser import times_seen
 from vtrace.detect.machine import Machine
 from vtrace.incidents import unnamed
+from vtrace.incidents.attribution import attribute
 from vtrace.incidents.explain import explain
 from vtrace.incidents.fingerprint import fingerprint_of
 from vtrace.incidents.machine_notes import notes_for, steps_still_needed
@@ -64,6 +65,7 @@ class IncidentBuilder:
         )
         if root.match is None:
             _describe_unnamed(incident, root)
+            attribute(incident, root)
             return incident
         notes = notes_for(root.match, fault, run, self.machine)
         match = replace(root.match, values=notes.values | root.match.values)
@@ -71,6 +73,7 @@ class IncidentBuilder:
         explain(incident, match, deployment, log, self.library)
         incident.evidence += notes.citations
         incident.explanation = self._with_remarks(incident.explanation, notes.remarks)
+        attribute(incident, root)
         return incident
 
     def _with_remarks(self, explanation: str, remarks: list[Remark]) -> str:
@@ -100,14 +103,6 @@ def _describe_unnamed(incident: Incident, root: Candidate) -> None:
     incident.explanation = "No signature names this failure."
     if root.quoted:
         incident.explanation += " The log holds it only as quoted by another process."
-    frame = root.statement and unnamed.deepest_frame(root.statement)
-    if frame and root.event:
-        text = f"{unnamed.without_install_path(frame.text)}\n{frame.code}".rstrip()
-        end_line = frame.code_number or frame.number
-        incident.evidence.insert(0, root.event.cite(frame.number, end_line, text))
-        incident.project = unnamed.project_of(frame)
-        if incident.project:
-            incident.explanation += f" It was raised in {incident.project}."
 
 
 def _distinct(candidates: list[Candidate]) -> list[Citation]:

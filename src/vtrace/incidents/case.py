@@ -29,7 +29,7 @@ def analyze_case(sources: list[ParsedSource], library: Library) -> Diagnosis:
     parts = []
     for source in sources:
         own = evidence_in(source, library)
-        _set_status(source.input, any(part.log.is_vllm or part.has_problems for part in own))
+        _set_status(source.input, any(part.log.has_engine or part.has_problems for part in own))
         case.inputs += inputs_of(source)
         parts += own
     runs = link_logs(parts)
@@ -49,7 +49,7 @@ def _add_run(run: RunEvidence, builder: IncidentBuilder) -> list[Incident]:
     runs = builder.case.runs
     run.log.run.outcome = outcome_of(run)
     incidents = [builder.build(fault, run) for fault in choose(run)]
-    if run.log.is_vllm or any(incident.phase for incident in incidents):
+    if run.log.has_engine or any(incident.phase for incident in incidents):
         for incident in incidents:
             incident.runs = [len(runs)]
         runs.append(run.log.run)

@@ -1,6 +1,6 @@
 """Finds the signatures that fit an event or a finding, best first."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
 from vtrace.library.conditions import Scene, allows, frames_of
@@ -27,7 +27,9 @@ class Match:
     subject: str = ""
 
 
-def match_event(library: Library, log: RunLog, event: Event) -> list[Match]:
+def match_event(
+    library: Library, log: RunLog, event: Event, accept: Callable[[Match], bool] | None = None
+) -> list[Match]:
     frames = frames_of(event)
     matches = []
     for statement in event.chain:
@@ -36,7 +38,7 @@ def match_event(library: Library, log: RunLog, event: Event) -> list[Match]:
         for signature in library.for_text(text.replace("\n", " ")):
             if match := _match_statement(library, signature, scene, event, statement):
                 matches.append(match)
-    return by_precedence(matches)
+    return by_precedence(list(filter(accept, matches)))
 
 
 def match_finding(library: Library, log: RunLog, finding: Finding) -> list[Match]:

@@ -243,6 +243,8 @@ class Signature(Part):
     rank: int = 0
     transient: bool = False
     freezes: bool = False
+    outside_vllm: bool = False
+    normal_at_exit: Pattern | None = None
     overrides: list[Identifier] = Field(default_factory=list)
     explains: list[Identifier] = Field(default_factory=list)
     supports: list[Identifier] = Field(default_factory=list)

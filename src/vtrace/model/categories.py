@@ -18,6 +18,10 @@ class Traits:
     symptom_delay_seconds: int = 30
     # The victim may be any process on the host, so its pid matters.
     kills_any_process: bool = False
+    # Only vLLM's own code can fail this way.
+    needs_vllm: bool = False
+    # One program's use of the GPU or the host can make another fail.
+    is_shared_by_programs: bool = False
     depends_on_gpu_model: bool = False
     # A few among many answered requests are only a warning.
     is_harmless_when_rare: bool = False

@@ -55,6 +55,9 @@ class Incident(Model):
     last_time: str | None = None
     exception: str | None = None
     project: str | None = None
+    tracker_url: str | None = None
+    # False if the failure is in another program's code, with no frame of vLLM.
+    involves_vllm: bool = True
     processes: list[str] = Field(default_factory=list)
     evidence: list[Citation] = Field(default_factory=list)
     consequences: list[Citation] = Field(default_factory=list)

@@ -135,6 +135,22 @@ class RunLog:
     last_milestone: Entry | None = None
     # The last line that shows work done: a start-up step, an answered request, tokens produced.
     progress_line: int = 0
+    # The same for the program around an embedded engine: a training step, a progress bar.
+    work_line: int = 0
+    last_error_line: int = 0
+    # Whether the last progress bar of `LLM.generate` stands below 100%.
+    has_unfinished_batch: bool = False
+    # The processes that printed its start-up steps.
+    processes: set[str] = field(default_factory=set)
+
+    @property
+    def has_engine(self) -> bool:
+        return self.is_vllm or self.run.engine != "vLLM"
+
+    @property
+    def is_server(self) -> bool:
+        has_front_end = any(name.lower().startswith("apiserver") for name in self.processes)
+        return has_front_end or self.run.launch.style == "serve" or bool(self.run.traffic.statuses)
 
     def cite(self, entry: Entry) -> Citation:
         return Citation(

@@ -34,6 +34,11 @@ class Run(Model):
     outcome: Outcome = "unknown"
     phase: Phase | None = None
     phases: list[PhaseSpan] = Field(default_factory=list)
+    # "vLLM", "SGLang" or "TensorRT-LLM".
+    engine: str = "vLLM"
+    # Whether vLLM ran inside another program, and that program's name if it is a known one.
+    embedded: bool = False
+    host_program: str | None = None
     vllm_version: str | None = None
     model: str | None = None
     architecture: str | None = None

@@ -81,6 +81,8 @@ class LogParser:
 
     def skip(self, block: bytes, first_number: int, line_count: int) -> None:
         self._builder.traffic.skip(block, first_number, line_count)
+        if self._builder.log.run.launch.style != "serve":
+            self._builder.host_work.skip(block, first_number, line_count)
         self._end_line = first_number + line_count - 1
 
     def settle(self) -> None:
@@ -139,6 +141,8 @@ class LogParser:
             self._builder.note_clue(literal, entry)
         if in_record:
             return
+        if self._builder.log.run.launch.style != "serve":
+            self._builder.host_work.feed(entry)
         self._builder.traffic.feed(entry)
         if _is_complaint(entry) or self._watch.claims(text):
             self._note_time(entry)

@@ -23,6 +23,8 @@ class Milestone:
     start: StartLine | None = None
     shutdown: bool = False
     bar: bool = False
+    # Only a server prints it.
+    of_server: bool = False
     pattern: str | None = None
 
     def holds_for(self, text: str) -> bool:
@@ -45,7 +47,10 @@ MILESTONES: dict[str, Milestone] = {
     "non-default args:": Milestone("configuring", StartLine.ARGUMENTS),
     " LLM engine (v": Milestone("starting-engine", StartLine.ENGINE, pattern=r"^Initializing a"),
     "Starting to load model": Milestone("loading-weights"),
-    "checkpoint shards:": Milestone("loading-weights", bar=True),
+    # Transformers prints the same bar, without the format's name.
+    "checkpoint shards:": Milestone(
+        "loading-weights", bar=True, pattern=r"(?<!Loading) checkpoint shards:"
+    ),
     "Loading weights took": Milestone("loading-weights"),
     "Model loading took": Milestone("profiling"),
     "Loading model weights took": Milestone("profiling"),
@@ -58,11 +63,11 @@ MILESTONES: dict[str, Milestone] = {
     "Capturing cudagraphs": Milestone("capturing-graphs"),
     "Graph capturing finished": Milestone("warming-up"),
     "init engine (profile": Milestone("starting-api"),
-    "Starting vLLM API server": Milestone("starting-api"),
-    "Starting vLLM server on": Milestone("starting-api"),
-    "Available routes are": Milestone("starting-api"),
-    "Application startup complete": Milestone("serving"),
-    "Uvicorn running on": Milestone("serving"),
+    "Starting vLLM API server": Milestone("starting-api", of_server=True),
+    "Starting vLLM server on": Milestone("starting-api", of_server=True),
+    "Available routes are": Milestone("starting-api", of_server=True),
+    "Application startup complete": Milestone("serving", of_server=True),
+    "Uvicorn running on": Milestone("serving", of_server=True),
     "Adding requests:": Milestone("serving", bar=True),
     "Rendering prompts:": Milestone("serving", bar=True),
     "Processed prompts:": Milestone("serving", bar=True),

@@ -1,5 +1,6 @@
 """Keeps apart the records that several processes print at once."""
 
+import re
 from collections.abc import Callable
 
 from vtrace.model.records import Entry, Event
@@ -10,6 +11,8 @@ _PATIENCE_INSIDE = 300
 _PATIENCE_AFTER = 60
 _MAX_OPEN = 256
 _HEADING_REACH = 40
+_PYTHON_WARNING = re.compile(r"\S+:\d+: \w*Warning: .*:$")
+_ANNOUNCES = re.compile(r"Exception|--- Logging error|[Ff]alling back|[Rr]etrying")
 
 Stream = tuple[str | None, str | None]
 
@@ -21,6 +24,7 @@ class Records:
         self._open: dict[Stream, Record] = {}
         self._headings: dict[str | None, Entry] = {}
         self._next_sweep = 0
+        self._warning: Entry | None = None
 
     @property
     def is_open(self) -> bool:
@@ -28,6 +32,8 @@ class Records:
 
     def take(self, entry: Entry) -> bool:
         """Whether the line is part of a record."""
+        if self._warning or "Warning: " in entry.text:
+            self._mark_warning(entry)
         if entry.number >= self._next_sweep:
             self._close_idle(entry.number)
         # A logger repeats its header on each line of a record; a raw traceback has none.
@@ -69,9 +75,19 @@ class Records:
             if record.is_complete and (logged_too or record.first.logger is None):
                 self._close(stream)
 
+    def _mark_warning(self, entry: Entry) -> None:
+        """A Python warning has no level. One that ends in a colon quotes an error below it."""
+        first, self._warning = self._warning, None
+        if entry.level is not None:
+            return
+        if _PYTHON_WARNING.match(entry.text):
+            entry.level, self._warning = "WARNING", entry
+        elif first and (first.number + 1, first.pid) == (entry.number, entry.pid):
+            entry.level = "WARNING"
+
     def _note_heading(self, entry: Entry) -> None:
         """Remember a line that may introduce a traceback, such as `Exception ignored in`."""
-        if entry.level in ("ERROR", "CRITICAL") or "Exception" in entry.text:
+        if entry.level in ("ERROR", "CRITICAL") or _ANNOUNCES.search(entry.text, 0, 300):
             if len(self._headings) >= _MAX_OPEN:
                 self._headings.clear()
             self._headings[entry.pid] = entry

@@ -8,6 +8,7 @@ from vtrace.model.phase import Phase, is_later
 from vtrace.model.records import Entry, Event, RunLog
 from vtrace.model.run import PhaseSpan, Run
 from vtrace.parse.events import EventSet
+from vtrace.parse.host_work import HostWork
 from vtrace.parse.milestones import (
     Milestone,
     StartLine,
@@ -19,6 +20,8 @@ from vtrace.parse.tracebacks import MAX_KEPT_CHARACTERS
 from vtrace.parse.traffic import TrafficReader
 
 _CLUES_KEPT = 64
+_PROCESSES_KEPT = 64
+_START_BESIDE_SECONDS = 120
 _AFTER_SIZING = ("capturing-graphs", "warming-up")
 # Each of several API servers or data-parallel engines prints its own start.
 _ONE_OF_SEVERAL = re.compile(r"ApiServer_\d+|EngineCore_(?:DP)?\d+|.*Actor.*|.*Worker.*")
@@ -29,6 +32,8 @@ class _Trouble:
     """What a run has printed that may have ended it, from the weakest sign to the strongest."""
 
     complaint: bool = False
+    # An error that no logger printed, or a logged traceback.
+    may_have_died: bool = False
     exception: bool = False
     # An exception that no vLLM process caught.
     failure: bool = False
@@ -41,6 +46,7 @@ class RunBuilder:
         self.log = RunLog(run)
         self.traffic = TrafficReader(self.log)
         self.events = EventSet()
+        self.host_work = HostWork()
         self._starts: dict[StartLine, set[str | None]] = {}
         self._seen = _Trouble()
 
@@ -54,9 +60,18 @@ class RunBuilder:
             return self._seen.failure and max(self._starts) == StartLine.COMMAND
         if start == StartLine.COMMAND:
             return self._seen.failure or self._seen.complaint
-        if _ONE_OF_SEVERAL.fullmatch(entry.process or ""):
-            return entry.process in self._starts.get(start, ())
-        return True
+        is_new_process = entry.process not in self._starts.get(start, ())
+        if is_new_process and _ONE_OF_SEVERAL.fullmatch(entry.process or ""):
+            return False
+        return not self._may_start_beside(entry)
+
+    def _may_start_beside(self, entry: Entry) -> bool:
+        """A wrapper prints the banner twice, and a trainer starts an engine for each rank."""
+        run = self.log.run
+        gap = seconds_between(run.ended, entry.time)
+        if gap is None or not 0 <= gap <= _START_BESIDE_SECONDS or self._seen.may_have_died:
+            return False
+        return is_later("starting-engine" if self.log.is_server else "starting-api", run.phase)
 
     def is_over_before(self, event: Event) -> bool:
         """Whether this traceback belongs to the next run, which failed before its first line."""
@@ -74,6 +89,10 @@ class RunBuilder:
         if milestone.start:
             self._starts.setdefault(milestone.start, set()).add(entry.process)
             log.has_start |= milestone.start != StartLine.COMMAND
+        if milestone.bar and milestone.phase == "serving":
+            log.has_unfinished_batch = "100%" not in entry.text or "Processed" not in entry.text
+        if len(log.processes) < _PROCESSES_KEPT:
+            log.processes.add("APIServer" if milestone.of_server else entry.process or "")
         if milestone.phase:
             log.is_vllm |= milestone.phase != "serving"
             log.last_milestone = entry
@@ -101,11 +120,14 @@ class RunBuilder:
         event.source, event.member = log.run.source, log.run.member
         event.phase = next((s.phase for s in reversed(log.run.phases) if s.line <= number), None)
         event.after_shutdown = log.shutdown is not None and log.shutdown.number <= event.end_line
+        log.last_error_line = max(log.last_error_line, event.end_line)
         if self.events.add(event):
             log.is_vllm |= any("/vllm/" in frame for frame in event.frame_texts())
             self._seen.failure |= log.is_vllm and event.reached_the_top
             self._seen.complaint |= log.has_start and event.first.level in (None, "ERROR")
             self._seen.exception |= event.kind != "line" and event.first.level in (None, "ERROR")
+            is_logged_line = event.kind == "line" and event.first.level is not None
+            self._seen.may_have_died |= event.first.level in (None, "ERROR") and not is_logged_line
             self._seen.exit |= ends_the_program(event)
             if event.phase != "serving":
                 event.phase = phase_from_frames(event) or event.phase
@@ -123,6 +145,8 @@ class RunBuilder:
         for span, end in zip(run.phases, ends, strict=False):
             span.seconds = seconds_between(span.time, end)
         self.log.events = self.events.in_order()
+        if not self.log.is_server:
+            self.log.work_line = self.host_work.line_before(run.end_line)
         return self.log
 
     @property

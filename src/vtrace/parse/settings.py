@@ -105,6 +105,19 @@ def _read_platform(log: RunLog, entry: Entry) -> None:
         log.run.platform = found[1]
 
 
+def _names_engine(name: str) -> Reader:
+    def read(log: RunLog, entry: Entry) -> None:
+        log.run.engine = name
+
+    return read
+
+
+def _read_host(log: RunLog, entry: Entry) -> None:
+    """A host may turn vLLM's own lines off."""
+    log.is_vllm = True
+    log.processes.add(entry.process or "")
+
+
 def _read_rocm(log: RunLog, entry: Entry) -> None:
     log.run.platform = "rocm"
 
@@ -163,6 +176,12 @@ READERS: dict[str, Reader] = {
     "args: Namespace(": read_all_arguments,
     " LLM engine (v": _read_engine_config,
     "Automatically detected platform": _read_platform,
+    "server_args=ServerArgs(": _names_engine("SGLang"),
+    "[TensorRT-LLM]": _names_engine("TensorRT-LLM"),
+    "Unsloth: vLLM loading": _read_host,
+    # verl prints its settings.
+    "'name': 'vllm'": _read_host,
+    "[TRT-LLM]": _names_engine("TensorRT-LLM"),
     "HIP out of memory": _read_rocm,
     "HIP error: ": _read_rocm,
     "Disabling the extensible KV cache": _read_cache_fallback,

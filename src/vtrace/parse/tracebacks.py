@@ -5,6 +5,7 @@ from typing import Literal
 
 from vtrace.model.records import Entry, Event, Frame, Statement
 from vtrace.model.stable import stable_words
+from vtrace.parse.host_work import is_progress
 
 MAX_FRAMES = 400
 MAX_CHAIN = 32
@@ -17,6 +18,7 @@ LITERALS = (
     'File "',
     "Error",
     "Exception",
+    "Warning: ",
     "KeyboardInterrupt",
     ".exc.",
     ".errors.",
@@ -30,7 +32,8 @@ LITERALS = (
 
 PLAIN_HEADER = "Traceback (most recent call last):"
 _HEADER = re.compile(r"Traceback \(most recent call last\):?$")
-_FRAME = re.compile(r'File ["“][^"”]*["”], line \d+')
+# Whoever masks a home folder may cut `File "` off with it.
+_FRAME = re.compile(r'File ["“][^"”]*["”], line \d+|[^\s"]{1,300}\.py", line \d+, in ')
 _NATIVE_FRAME = re.compile(r"frame #\d+: |@ +0x[0-9a-f]+ |PC: @ ")
 _EXCEPTION = re.compile(
     r"((?:[A-Za-z_][\w<>]*\.)*(?:(?:[A-Z_]\w*)?(?:Error|Exception|ExceptionGroup)\w{0,12}"
@@ -235,6 +238,8 @@ class Record:
             is_heading = self.heading and stable_words(text) == stable_words(self.heading)
             return entry.time == self._message_time and not is_heading
         if _NATIVE_HEAD.match(bare) or _OUTSIDER.match(bare) or len(lines) >= MAX_MESSAGE_LINES:
+            return False
+        if is_progress(bare):
             return False
         return not self._after_blank or introduces or text != bare
 

@@ -115,8 +115,11 @@ def _advice(incident: Incident, width: int, verbose: bool) -> Iterator[Text]:
         if step.command:
             yield Text(f"     {printable(_about(step.command, incident.cause))}", style="bold")
     if incident.search_url:
-        yield wrapped("Search vLLM's issues for it:", width, "Next ", lead_style="bold cyan")
+        yield wrapped("Search the project's issues for it:", width, "Next ", lead_style="bold cyan")
         yield Text(f"     {incident.search_url}")
+    elif incident.tracker_url and (verbose or not incident.involves_vllm):
+        yield wrapped("The project's issues:", width, "Next ", lead_style="bold cyan")
+        yield Text(f"     {incident.tracker_url}")
 
 
 def _about(command: str, cause: Citation) -> str:

@@ -10,6 +10,11 @@ from vtrace.render.text import plural
 
 PROOFS = {"live": "proven on a live vLLM", "thread": "confirmed upstream", "inferred": "inferred"}
 WILL_NOT_HELP = "Will not help:"
+_EMBEDDED_OUTCOMES = {
+    "crashed": "Failed after the engine had started",
+    "hung": "Hung after the engine had started",
+    "stopped": "Stopped after the engine had started",
+}
 _ORDINARY_FIRST_WORD = re.compile(r"(?:[A-Z][a-z]+ing|An?|The|More|Another)\b(?! Face)")
 
 
@@ -30,6 +35,8 @@ def describe_outcome(run: Run, phase: Phase | None = None) -> str:
     """`phase` is when it failed, if that is not the last phase that the run reached."""
     phase = phase or run.phase
     during = _during(phase)
+    if run.embedded and phase == "serving":
+        return _EMBEDDED_OUTCOMES.get(run.outcome, "The engine had started")
     return {
         "failed-to-start": f"Failed to start,{during}" if phase else "Failed to start",
         "crashed": "Crashed while serving",
@@ -46,7 +53,9 @@ def describe_incident(incident: Incident, run: Run | None) -> str:
     if incident.severity == "fatal":
         has_failed = run and run.outcome in FAILED_OUTCOMES
         outcome = describe_outcome(run, incident.phase) if run and has_failed else f"Failed{during}"
-        text = f"vLLM {outcome[0].lower()}{outcome[1:]}"
+        is_host = not incident.involves_vllm and not (run and run.engine != "vLLM")
+        subject = "The program" if is_host else run.engine if run else "vLLM"
+        text = f"{subject} {outcome[0].lower()}{outcome[1:]}"
         if incident.count > 1:
             text += f", in {incident.count:,} runs"
     elif incident.severity == "error":

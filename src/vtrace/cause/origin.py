@@ -1,0 +1,80 @@
+"""Works out from a traceback's frames who raised an error, and who called that code."""
+
+import re
+from dataclasses import dataclass, replace
+
+from vtrace.library.projects import SCRIPT, Project, own_frames, owner_of, path_of, projects
+from vtrace.model.records import Event, Frame, RunLog, Statement
+
+_VLLM_PROCESS = re.compile(r"(?i)EngineCore|ApiServer|^Worker(?:_|$)|vllm|RayWorkerWrapper")
+# A call with wrong arguments fails before it has a frame of its own.
+_NAMES_VLLM = re.compile(r"(?i:vllm)|\b(?:LLM|SamplingParams|\w*EngineArgs)\b")
+# vLLM calls a plugin's code here, whatever the plugin's name.
+_LOADS_PLUGINS = "vllm/plugins/__init__.py"
+
+
+@dataclass(frozen=True)
+class Origin:
+    raised_by: Project | None
+    raised_at: Frame | None
+    # A library fails on what it is given, so this is the nearest caller that is no library.
+    owner: Project | None
+    owner_at: Frame | None
+    # False only if the frames prove that no code of vLLM or its plugins was running.
+    involves_vllm: bool
+
+
+def origin_of(log: RunLog, event: Event | None, statement: Statement | None) -> Origin:
+    is_vllm_log = log.run.engine == "vLLM"
+    if event is None or statement is None:
+        return Origin(None, None, None, None, is_vllm_log)
+    # An exception that was caught and raised again shows its callers in the later tracebacks.
+    start = next((n for n, each in enumerate(event.chain) if each is statement), 0)
+    frames = [frame for each in reversed(event.chain[start:]) for frame in own_frames(each)]
+    stack = _owners(frames, is_whole=_is_whole(event) and _starts_in_a_program(log, frames))
+    raised = stack[-1] if stack and statement.frames else (None, None)
+    callers = (item for item in reversed(stack) if not (item[0] and _is_library(item[0])))
+    owner = next(callers, raised)
+    is_outside = owner[0] is not None and _is_outside_vllm(event, [p for p, _ in stack])
+    return Origin(*raised, *owner, involves_vllm=is_vllm_log and not is_outside)
+
+
+def _owners(frames: list[Frame], *, is_whole: bool) -> list[tuple[Project | None, Frame | None]]:
+    stack: list[tuple[Project | None, Frame | None]] = []
+    plugin, may_be_script = None, is_whole
+    for caller, frame in zip([None, *frames], frames, strict=False):
+        project = owner_of(path_of(frame))
+        if project and caller and path_of(caller).endswith(_LOADS_PLUGINS):
+            plugin = project
+        if project and project == plugin and project.kind == "library":
+            project = replace(project, kind="plugin")
+        # Below vLLM, or in a piece of a traceback, an unknown path may be any package's checkout.
+        may_be_script &= not (project and project.kind in ("engine", "plugin"))
+        stack.append((None if project is SCRIPT and not may_be_script else project, frame))
+    return stack
+
+
+def _is_whole(event: Event) -> bool:
+    """Whether the traceback has its first line, and is not from one of vLLM's processes."""
+    is_vllms = event.first.logger or _VLLM_PROCESS.search(event.first.process or "")
+    return event.kind == "traceback" and "Traceback (" in event.first.text and not is_vllms
+
+
+def _starts_in_a_program(log: RunLog, frames: list[Frame]) -> bool:
+    """Otherwise an unknown path may be a part of vLLM that someone shortened."""
+    return log.run.embedded or any(frame.text.endswith((" <module>", " main")) for frame in frames)
+
+
+def _is_library(project: Project) -> bool:
+    return project.kind in ("library", "client")
+
+
+def _is_outside_vllm(event: Event, owners: list[Project | None]) -> bool:
+    kinds = {project.kind for project in owners if project}
+    if not _is_whole(event) or kinds & {"plugin", "client"} or not kinds & {"script", "host"}:
+        return False
+    paths = (path_of(frame) for statement in event.chain for frame in statement.frames)
+    last_calls = [frame.code for statement in event.chain for frame in statement.frames[-1:]]
+    is_named = any(map(_NAMES_VLLM.search, (*last_calls, *(s.text for s in event.chain))))
+    has_frames = any(owner_of(path) is projects()["vllm"] for path in paths)
+    return not (is_named or has_frames)

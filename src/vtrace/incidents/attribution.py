@@ -1,0 +1,119 @@
+"""Says whose code failed, and keeps vLLM's advice out of other programs' failures."""
+
+import re
+from textwrap import shorten
+
+from vtrace.cause.candidates import Candidate
+from vtrace.cause.origin import Origin
+from vtrace.incidents.unnamed import without_install_path
+from vtrace.library.projects import SCRIPT, path_of, project_named
+from vtrace.model.evidence import Citation
+from vtrace.model.fix import Fix
+from vtrace.model.incident import Incident
+from vtrace.model.records import Event, Frame
+
+_ABOUT_VLLM = re.compile(r"(?i)vllm|(?<![\w-])--[a-z]|KV cache|enforce.eager")
+_SENTENCE_END = re.compile(r"(?<=[.!?]) +(?=[A-Z])")
+_QUOTE_LENGTH = 160
+_LINE = re.compile(r", line (\d+)")
+
+
+def attribute(incident: Incident, root: Candidate) -> None:
+    origin, run, signature = root.origin, root.log.run, root.signature
+    incident.involves_vllm = origin.involves_vllm
+    if not (origin.involves_vllm or (signature and signature.outside_vllm)):
+        _keep_general_advice(incident)
+    owner = origin.owner
+    is_foreign = owner is not None and not owner.is_vllm and owner.kind not in ("library", "client")
+    # A message with one known meaning, inside vLLM, needs no frames to explain it.
+    is_open = signature is None or signature.meaning == "broad" or not origin.involves_vllm
+    if root.role == "cause" and origin.raised_by and (is_open or is_foreign):
+        if owner and is_foreign:
+            incident.project = owner.name
+        elif incident.project in (None, "vLLM"):
+            incident.project = origin.raised_by.name
+        _show_frames(incident, root.event, origin)
+        incident.explanation = f"{incident.explanation} {_whose(root, origin)}".strip()
+    _show_innermost(incident, root)
+    if run.engine != "vLLM":
+        incident.project = incident.project if origin.raised_by else run.engine
+        note = f"This log is from {run.engine}, not vLLM, so only general advice is given."
+        incident.explanation = f"{note} {incident.explanation}".strip()
+        owner = project_named(run.engine)
+    elif not (is_open or is_foreign) or owner is None:
+        owner = project_named(incident.project or "vLLM")
+    incident.tracker_url = owner.tracker_url if owner else None
+    if incident.search_url and owner and not owner.is_vllm:
+        query = incident.search_url.partition("?")[2]
+        incident.search_url = incident.tracker_url and f"{incident.tracker_url}?{query}"
+
+
+def _whose(root: Candidate, origin: Origin) -> str:
+    raised_by, owner = origin.raised_by, origin.owner
+    assert raised_by is not None
+    if owner is None or origin.owner_at is None:
+        return f"It was raised in {raised_by.name}."
+    name = f"the plugin {owner.name}" if owner.kind == "plugin" else owner.name
+    place = f"{name}, at {_place(origin.owner_at)}" if not owner.is_vllm else name
+    if owner != raised_by:
+        said = f"It was raised in {raised_by.name}, called from {place}"
+    else:
+        said = f"This is in {place}" if owner is SCRIPT else f"It was raised in {place}"
+    if origin.involves_vllm or root.log.run.engine != "vLLM":
+        return f"{said}."
+    if root.log.ready_line is None:
+        return f"{said}. No code of vLLM is in the traceback."
+    if root.traits.is_shared_by_programs:
+        return f"{said}. vLLM's code was not running, but it shares the GPU and the host."
+    return f"{said}; vLLM had started normally."
+
+
+def _place(frame: Frame) -> str:
+    line = _LINE.search(frame.text)
+    name = "/".join(path_of(frame).split("/")[-2 if "__init__" in path_of(frame) else -1 :])
+    return f"{name}:{line[1]}" if line else name
+
+
+def _show_frames(incident: Incident, event: Event | None, origin: Origin) -> None:
+    shown = {cited.line for cited in (incident.cause, *incident.evidence)}
+    frames = {frame.number: frame for frame in (origin.owner_at, origin.raised_at) if frame}
+    if origin.owner and origin.owner.is_vllm and origin.raised_at:
+        frames = {origin.raised_at.number: origin.raised_at}
+    if event:
+        incident.evidence[:0] = [_cite(event, f) for n, f in frames.items() if n not in shown]
+
+
+def _show_innermost(incident: Incident, root: Candidate) -> None:
+    """A signature may name an exception that was raised on top of another."""
+    inner = root.innermost
+    if inner and all(cited.line != inner.line for cited in incident.evidence):
+        incident.evidence.insert(0, inner)
+        said = shorten(inner.text, _QUOTE_LENGTH, placeholder=" …").rstrip(".")
+        incident.explanation += f" The error that it started from is: {said}."
+
+
+def _cite(event: Event, frame: Frame) -> Citation:
+    text = f"{without_install_path(frame.text)}\n{frame.code}".rstrip()
+    return event.cite(frame.number, frame.code_number or frame.number, text)
+
+
+def _keep_general_advice(incident: Incident) -> None:
+    sentences = _SENTENCE_END.split(incident.explanation)
+    incident.explanation = " ".join(s for s in sentences if not _ABOUT_VLLM.search(s))
+    incident.fixes = [_without_launch(fix) for fix in incident.fixes if _is_general(fix)]
+    incident.avoid = [advice for advice in incident.avoid if not _ABOUT_VLLM.search(advice)]
+    incident.collect = [
+        s for s in incident.collect if not _ABOUT_VLLM.search(f"{s.what} {s.command}")
+    ]
+    incident.ledgers = []
+
+
+def _is_general(fix: Fix) -> bool:
+    names = " ".join(change.name if change.kind == "env" else "--flag" for change in fix.changes)
+    return not _ABOUT_VLLM.search(f"{fix.summary} {names} {'' if fix.changes else fix.command}")
+
+
+def _without_launch(fix: Fix) -> Fix:
+    if not fix.changes:
+        return fix
+    return fix.model_copy(update={"command": None, "launch": None, "note": None})

@@ -1,0 +1,84 @@
+"""Finds the project that owns a frame's file. The table is projects.toml."""
+
+import re
+import tomllib
+from dataclasses import dataclass, field
+from functools import cache, lru_cache
+from itertools import pairwise
+from pathlib import Path
+from typing import Literal
+
+from vtrace.model.records import Frame, Statement
+
+ProjectKind = Literal["engine", "plugin", "host", "client", "library", "model", "script"]
+
+_PATH = re.compile(r'(?:File ["“])?([^"”]*)["”]')
+_PLUGIN_FOLDERS = ("worker", "v1", "attention", "platform.py")
+_INSTALLED = re.compile(r"(?:site|dist)-packages/(\w+)")
+# Frames that only pass a call along, and generated code.
+_PLUMBING = re.compile(
+    r"(?i:python3?[.\d]*/(?:lib/)?)(?!site-|dist-)(?:[\w.]+/){0,2}\w+\.py|<|inductor_|torch_compile_cache"
+    r"|torch/(?:nn/modules|_ops|utils)|pydantic/_internal"
+)
+
+
+@dataclass(frozen=True)
+class Project:
+    name: str
+    kind: ProjectKind = "library"
+    repo: str | None = None
+    folders: list[str] = field(default_factory=list, compare=False)
+    process: str | None = None
+
+    @property
+    def tracker_url(self) -> str | None:
+        return self.repo and f"https://github.com/{self.repo}/issues"
+
+    @property
+    def is_vllm(self) -> bool:
+        return self.name == "vLLM"
+
+
+SCRIPT = Project("your script", "script")
+MODEL_CODE = Project("the model's own code", "model")
+
+
+@cache
+def projects() -> dict[str, Project]:
+    table = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
+    return {package: Project(**fields) for package, fields in table.items()}
+
+
+def project_named(name: str | None) -> Project | None:
+    return next((project for project in projects().values() if project.name == name), None)
+
+
+def path_of(frame: Frame) -> str:
+    found = _PATH.match(frame.text)
+    return found[1].replace("\\", "/") if found else ""
+
+
+def own_frames(statement: Statement) -> list[Frame]:
+    """Its Python frames without the plumbing, outermost first."""
+    paths = ((frame, path_of(frame)) for frame in statement.frames)
+    return [frame for frame, path in paths if path.endswith(".py") and not _PLUMBING.search(path)]
+
+
+@lru_cache(maxsize=1024)
+def owner_of(path: str) -> Project | None:
+    """None if the path was shortened so much that it could be anyone's."""
+    if installed := _INSTALLED.findall(path):
+        kind: ProjectKind = "plugin" if installed[-1].startswith("vllm_") else "library"
+        return projects().get(installed[-1]) or Project(installed[-1], kind)
+    if "/transformers_modules/" in path:
+        return MODEL_CODE
+    parts = path.split("/")
+    for package, below in reversed(list(pairwise(parts))):
+        project = projects().get(package)
+        if project is None and package.startswith("vllm_") and below in _PLUGIN_FOLDERS:
+            return Project(package, "plugin")
+        if project and (not project.folders or below in project.folders):
+            return project
+    if parts[-2:-1] == ["bin"] or "..." in path or "…" in path:
+        return None
+    return SCRIPT

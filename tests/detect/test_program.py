@@ -1,0 +1,183 @@
+"""vLLM inside another program, and other engines. The logs are reconstructed."""
+
+import pytest
+
+from logs import API, SITE, logged, raw, ready, start
+from vtrace.app.diagnose.case import diagnose_text
+
+
+def info(text, time="10:00:00", level="INFO"):
+    return f"{level} 03-02 {time} [llm_engine.py:241] {text}\n"
+
+
+def error(message, *frames, prefix=""):
+    lines = [f'  File "{path}", line {line}, in {name}\n    call()' for path, line, name in frames]
+    text = "\n".join(["Traceback (most recent call last):", *lines, message])
+    return "".join(f"{prefix}{line}\n" for line in text.split("\n"))
+
+
+def steps(first, last):
+    return "".join(f"step:{n} - actor/loss:0.5\n" for n in range(first, last + 1))
+
+
+LOADING = info("Initializing a V0 LLM engine (v0.8.1) with config: model='acme/chat-8b'")
+LOADING += info("Starting to load model acme/chat-8b...")
+STARTED = LOADING + info(
+    "init engine (profile, create kv cache, warmup model) took 9 s", "10:00:40"
+)
+SCRIPT = ("/srv/job/train.py", 267, "<module>")
+REWARD = ("/srv/job/reward.py", 12, "score")
+BATCH = "Processed prompts: {}%|##| 4/4 [00:01<00:00, 3.00it/s]\n"
+WORKER_DIED = "Worker VllmWorkerProcess pid 77 died, exit code: {}"
+
+
+def serious(log):
+    return [i for i in diagnose_text(log).incidents if i.severity != "warning"]
+
+
+@pytest.mark.parametrize(
+    "log",
+    [
+        STARTED,
+        LOADING + steps(1, 3),
+        LOADING + "".join(f"Epoch 1:  {n}0%|## | {n}/10 [00:01<00:09, 1.0it/s]\n" for n in (1, 2)),
+        LOADING + info("Graph capturing finished in 17 secs") + "accuracy\n0.71\n",
+        "Loading checkpoint shards: 100%|##| 2/2 [00:00<00:00, 23.58it/s]\n" + STARTED,
+        LOADING + STARTED,
+    ],
+)
+def test_an_embedded_engine_is_ready_without_an_api_server(log):
+    diagnosis = diagnose_text(log)
+
+    (run,) = diagnosis.runs
+    assert (run.embedded, run.phase, diagnosis.incidents) == (True, "serving", [])
+    assert "starting-api" not in [span.phase for span in run.phases]
+
+
+def test_a_server_is_not_ready_until_it_listens():
+    (run,) = diagnose_text(start() + info("init engine (profile, warmup) took 9 s")).runs
+
+    assert (run.embedded, run.phase) == (False, "starting-api")
+
+
+def test_an_engine_whose_constructor_failed_never_started():
+    constructor = (f"{SITE}/vllm/entrypoints/llm.py", 240, "__init__")
+
+    (run,) = diagnose_text(STARTED + error("ValueError: no", SCRIPT, constructor)).runs
+
+    assert run.outcome == "failed-to-start"
+
+
+def test_a_banner_printed_twice_is_one_run():
+    banner = logged("APIServer pid=9", "INFO", "vLLM API server version 0.14.1", "09:59:40")
+
+    assert len(diagnose_text(banner + start() + ready()).runs) == 1
+
+
+@pytest.mark.parametrize(
+    "log",
+    [
+        STARTED + error("ValueError: bad answer", REWARD) + steps(1, 3),
+        STARTED + "Answer:\nSyntaxError: cannot assign to operator\n" + "More text.\n" * 9,
+        STARTED + error("KeyError: 3", ("<string>", 1, "<module>")) + steps(1, 3),
+        STARTED + (error("ValueError: no", REWARD, prefix="(Loop pid=5) ") + "x\n" * 150) * 3,
+        STARTED + BATCH.format(100) + info(WORKER_DIED.format(-15), level="ERROR"),
+        STARTED + BATCH.format(100) + "terminate called without an active exception\n",
+        "/a/vllm/__init__.py:7: RuntimeWarning: Failed to read commit hash:\n"
+        "cannot import name '_version' from partially initialized module 'vllm'\n" + LOADING,
+        start() + ready() + raw(API, "No such op; falling back\n" + error("OSError: op", REWARD)),
+    ],
+)
+def test_what_the_program_survived_is_no_failure(log):
+    assert serious(log) == []
+
+
+@pytest.mark.parametrize(
+    "log",
+    [
+        STARTED + BATCH.format(100) + info(WORKER_DIED.format(-9), level="ERROR"),
+        STARTED + BATCH.format(40) + info(WORKER_DIED.format(-15), level="ERROR"),
+        # A progress bar is drawn once more as the program dies.
+        STARTED + steps(1, 3) + error("ValueError: bad answer", REWARD) + "\n" + steps(3, 3),
+    ],
+)
+def test_a_real_ending_is_still_fatal(log):
+    assert [incident.severity for incident in serious(log)] == ["fatal"]
+
+
+def test_a_kill_does_not_outrank_the_wait_before_it():
+    wait = info("Waiting for creating a placement group of specs for 150 seconds.")
+
+    (incident,) = serious(LOADING + wait + "*** SIGTERM received at time=1 on cpu 8 ***\n")
+
+    assert incident.signature == "ray-placement-group-wait"
+
+
+def test_an_error_in_the_users_script_gets_no_vllm_advice():
+    template = (f"{SITE}/jinja2/sandbox.py", 293, "getitem")
+    message = "jinja2.exceptions.UndefinedError: dict object has no element 0"
+
+    (incident,) = serious(STARTED + error(message, SCRIPT, template))
+
+    assert "your script, at train.py:267; vLLM had started normally" in incident.explanation
+    assert (incident.involves_vllm, incident.fixes, incident.search_url) == (False, [], None)
+
+
+@pytest.mark.parametrize(
+    ("frames", "project", "tracker", "involves_vllm"),
+    [
+        (["/srv/job/verl/trainer/ppo.py"], "verl", "volcengine/verl", False),
+        ([f"{SITE}/trl/trainer/grpo.py", f"{SITE}/torch/optim/adam.py"], "TRL", "huggingface/trl", False),
+        ([f"{SITE}/vllm/v1/core.py", f"{SITE}/vllm_ascend/ops.py"], "vllm-ascend", "vllm-project/vllm-ascend", True),
+        ([f"{SITE}/vllm/v1/core.py", f"{SITE}/triton/runtime/jit.py"], "Triton", "vllm-project/vllm", True),
+        ([f"{SITE}/vllm/plugins/__init__.py", f"{SITE}/acme_ocr/models.py"], "acme_ocr", None, True),
+        (["/home/me/vllm/run.py"], "your script", None, False),
+    ],
+)  # fmt: skip
+def test_the_frames_say_whose_fault_it_is(frames, project, tracker, involves_vllm):
+    (incident,) = serious(STARTED + error("TypeError: odd", SCRIPT, *((f, 5, "f") for f in frames)))
+
+    assert (incident.project, incident.involves_vllm) == (project, involves_vllm)
+    assert incident.tracker_url == (tracker and f"https://github.com/{tracker}/issues")
+
+
+def test_a_trainers_own_oom_is_not_explained_as_vllms():
+    message = "torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 2.32 GiB."
+
+    (incident,) = serious(
+        STARTED + error(message, SCRIPT, (f"{SITE}/torch/_tensor.py", 5, "backward"))
+    )
+
+    assert incident.signature == "host-program-oom"
+
+
+@pytest.mark.parametrize(
+    ("first_line", "path", "engine"),
+    [
+        ("server_args=ServerArgs(model_path='m')\n", "/srv/run.py", "SGLang"),
+        ("", f"{SITE}/sglang/srt/server.py", "SGLang"),
+        ("[TensorRT-LLM] TensorRT LLM version: 1.0.0\n", "/srv/run.py", "TensorRT-LLM"),
+    ],
+)
+def test_another_engines_log_gets_only_general_advice(first_line, path, engine):
+    message = "RuntimeError: CUDA error: an illegal memory access was encountered"
+
+    diagnosis = diagnose_text(first_line + error(message, (path, 5, "<module>")))
+
+    (incident,) = diagnosis.incidents
+    assert diagnosis.runs[0].engine == engine
+    assert incident.explanation.startswith(f"This log is from {engine}")
+    assert [c for fix in incident.fixes for c in fix.changes if c.kind != "env"] == []
+
+
+def test_a_chain_is_followed_below_the_named_exception():
+    inner = error("OSError: the inner reason", REWARD)
+    outer = error(
+        "OSError: [Errno 98] Address already in use", (f"{SITE}/vllm/v1/a.py", 1, "<module>")
+    )
+    link = "\nThe above exception was the direct cause of the following exception:\n\n"
+
+    (incident,) = serious(inner + link + outer)
+
+    assert incident.signature
+    assert "the inner reason" in incident.explanation
