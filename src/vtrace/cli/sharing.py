@@ -16,7 +16,10 @@ redact_option = click.option(
     metavar="PATTERN",
     help="Also mask what this regular expression matches. May be repeated.",
 )
-no_redact_option = click.option("--no-redact", is_flag=True, help="Mask nothing.")
+mask_paths_option = click.option(
+    "--mask-paths", is_flag=True, help="Also mask local paths and private model names."
+)
+no_redact_option = click.option("--no-redact", is_flag=True, help="Turn masking off.")
 output_option = click.option(
     "-o",
     "--output",
@@ -26,10 +29,11 @@ output_option = click.option(
 )
 
 
-def redactor_for(patterns: tuple[str, ...], no_redact: bool) -> Redactor | None:
-    if patterns and no_redact:
-        raise click.UsageError("--redact and --no-redact contradict each other")
-    return None if no_redact else sharing_redactor(patterns)
+def redactor_for(patterns: tuple[str, ...], no_redact: bool, mask_paths: bool) -> Redactor | None:
+    if (patterns or mask_paths) and no_redact:
+        option = "--redact" if patterns else "--mask-paths"
+        raise click.UsageError(f"{option} and --no-redact contradict each other")
+    return None if no_redact else sharing_redactor(patterns, paths=mask_paths)
 
 
 def tell(message: str) -> None:
@@ -39,7 +43,7 @@ def tell(message: str) -> None:
 def tell_masked(counts: Mapping[str, int] | None) -> None:
     """None is for --no-redact."""
     if counts is None:
-        tell("Nothing was masked (--no-redact): it may contain keys and prompts.")
+        tell("Masking was off (--no-redact): it may contain keys and prompts.")
     elif masked := describe_masked(counts):
         tell(f"Masked {masked}. Read it over before you share it.")
     else:

@@ -1,15 +1,17 @@
 """Finds and masks what is private: secrets and prompts for the store, and more for sharing."""
 
-from vtrace.redact import prompts, secret_names, secret_shapes
-from vtrace.redact.models import M, mask_model
+from vtrace.redact import people, prompts, requests, samples, secret_names, secret_shapes
+from vtrace.redact.models import EXACT_FIELDS, M, mask_model
 from vtrace.redact.redactor import Redactor
 from vtrace.redact.rule import Range, Rule, find_all, merged
 
 SECRET_RULES = (*secret_shapes.RULES, *secret_names.RULES)
-STORAGE_RULES = (*SECRET_RULES, *prompts.RULES)
-# A random word alone is not enough here: a model's path or revision may look like one.
+STORAGE_RULES = (*SECRET_RULES, *prompts.RULES, *requests.RULES, *samples.RULES)
+# Without the guess at random words: a model's path or revision may look like one.
+_SURE_SHAPES = tuple(rule for rule in secret_shapes.RULES if rule.triggers)
+SURE_SECRET_RULES = (*_SURE_SHAPES, *secret_names.RULES)
 _ARGUMENT_RULES = (
-    *(rule for rule in secret_shapes.RULES if rule.spreads),
+    *_SURE_SHAPES,
     secret_names.ARGUMENT_RULE,
     Rule("secret", ("://",), r"""://(?P<value>[^\s/@"']{1,500})@"""),
     # vLLM has masked this one, but the command needs the real value.
@@ -19,8 +21,9 @@ _MAX_SECRETS = 256
 
 
 def mask_for_storage(model: M) -> M:
-    """A copy of a model with keys, tokens and prompts masked in every string."""
-    return mask_model(model, Redactor(STORAGE_RULES))
+    """A copy with keys, tokens and prompts masked everywhere, and accounts in quoted lines."""
+    masked = mask_model(model, Redactor(STORAGE_RULES))
+    return mask_model(masked, Redactor(people.ACCOUNT_RULES), skip=EXACT_FIELDS)
 
 
 def mask_secrets(text: str) -> str:

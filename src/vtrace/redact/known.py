@@ -50,6 +50,9 @@ class KnownValues:
             elif words := compiled(_WORD).findall(spelling):
                 self._by_word.setdefault(max(words, key=len), []).append(spelling)
 
+    def of_kind(self, kind: Kind) -> list[str]:
+        return [value for value, its_kind in self._kinds.items() if its_kind == kind]
+
     def original(self, spelling: str) -> str:
         return self._originals.get(spelling, spelling)
 
@@ -95,6 +98,9 @@ def _spellings(kind: Kind, value: str) -> list[str]:
     if kind == "secret":
         escaped = quote(value, safe="", errors="replace")
         return [value, escaped, unquote(value), json.dumps(value)[1:-1]]
+    if kind == "model":
+        name = value.rpartition("/")[2]
+        return [value, value.replace("/", "--"), *([] if name.isalpha() else [name])]
     # Mask a host's short name too, unless it could be an ordinary word.
     short = value.partition(".")[0]
     return [value, short] if kind == "host" and not short.isalpha() else [value]

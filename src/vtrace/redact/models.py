@@ -18,33 +18,40 @@ _VALUE_FIELDS = ("old", "new", "value")
 _VERSION = "version"
 # vtrace's own names for things, which a weak key such as "memory" must not rewrite.
 _IDENTIFIERS = frozenset({"id", "fingerprint", "signature", "category", "phase", "kind"})
+# The fields that must stay exact, to open the log again or to run a command.
+EXACT_FIELDS = frozenset({"source", "member", "runs", "launch", "command", "changes", "history"})
 
 
-def mask_model(model: M, redactor: Redactor) -> M:
-    """A copy with every string masked, and with its lists of secrets emptied."""
-    texts: dict[str, None] = {}
+def mask_model(model: M, redactor: Redactor, skip: frozenset[str] = frozenset()) -> M:
+    """A copy with its strings masked, except in `skip`, and with its lists of secrets emptied."""
+    skip |= _IDENTIFIERS
+    # Each text, and whether it is a numbered line, which may continue the one before it.
+    texts: dict[str, bool] = {}
     settings: list[str] = []
 
     def learn(name: str, text: str) -> str:
         if name == SECRETS_FIELD or _is_secret(name, text):
             redactor.add("secret", text)
         if name != _VERSION or not compiled(r"[\d.]+").fullmatch(text):
-            texts[text] = None
+            texts[text] = name.isdigit()
         if name.startswith("--") or name.isupper():
             settings.append(f"{name}={text}")
         return text
 
-    _rewrite(model, "", learn)
+    _rewrite(model, "", learn, skip)
     # Nearly every string is clean, and trying the rules on them all at once is much cheaper.
-    redactor.learn("\n".join([*texts, *settings]))
-    masked = dict(zip(texts, redactor.mask_all(list(texts)), strict=True))
+    parts = [
+        part for text, is_line in texts.items() for part in ([text] if is_line else [text, ""])
+    ]
+    redactor.learn("\n".join([*parts, "\n\n".join(settings)]))
+    masked = dict(zip(parts, redactor.mask_all(parts), strict=True))
 
     def mask(name: str, text: str) -> str:
         if _is_secret(name, text):
             return redactor.placeholder("secret", text)
         return masked.get(text, text)
 
-    copy: M = _rewrite(model, "", mask)
+    copy: M = _rewrite(model, "", mask, skip)
     return copy
 
 
@@ -52,31 +59,33 @@ def _is_secret(name: str, text: str) -> bool:
     return name != SECRETS_FIELD and is_secret_name(name) and not is_stand_in(text)
 
 
-def _rewrite(value: Any, name: str, change: Callable[[str, str], str]) -> Any:
+def _rewrite(value: Any, name: str, change: Callable[[str, str], str], skip: frozenset[str]) -> Any:
     """Rebuild a value, passing each string through `change` with its field name or key."""
     if isinstance(value, str):
         return change(name, value)
     if isinstance(value, BaseModel):
-        return value.model_copy(update=_rewrite_fields(value, change))
+        return value.model_copy(update=_rewrite_fields(value, change, skip))
     if isinstance(value, dict):
         return {
-            _rewrite(key, "", change): _rewrite(
-                item, name if name == _VERSION else str(key), change
+            _rewrite(key, "", change, skip): _rewrite(
+                item, name if name == _VERSION else str(key), change, skip
             )
             for key, item in value.items()
         }
     if isinstance(value, list | tuple | set | frozenset):
-        items = [_rewrite(item, name, change) for item in value]
+        items = [_rewrite(item, name, change, skip) for item in value]
         return getattr(type(value), "_make", type(value))(items)
     return value
 
 
-def _rewrite_fields(model: BaseModel, change: Callable[[str, str], str]) -> dict[str, Any]:
+def _rewrite_fields(
+    model: BaseModel, change: Callable[[str, str], str], skip: frozenset[str]
+) -> dict[str, Any]:
     fields = {}
     for name, field in type(model).model_fields.items():
-        if name in _IDENTIFIERS or get_origin(field.annotation) is Literal:
+        if name in skip or get_origin(field.annotation) is Literal:
             continue
-        fields[name] = _rewrite(getattr(model, name), _setting_name(model, name), change)
+        fields[name] = _rewrite(getattr(model, name), _setting_name(model, name), change, skip)
         if name == SECRETS_FIELD:
             fields[name] = type(fields[name])()
     return fields

@@ -11,9 +11,18 @@ from vtrace.redact.secret_names import is_stand_in
 # A name may be in any script.
 _NAME = r"(?P<value>[^\s!-/:-@\[-^`{-~…](?:[^\s!-,/:-?\[-^`{-~…]{0,62}[^\s!-/:-@\[-^`{-~…])?)"
 # Large sites group their homes: /home/users/a/alice.
-_GROUPS = r"(?:(?:\w?users|homes?|people|staff|students?|[a-z]|\d{1,5})/){0,3}"
+_GROUP = r"(?:\w?users|homes?|people|staff|students?|[a-z]|\d{1,5})/"
+_GROUPS = rf"(?:{_GROUP}){{0,3}}"
 # These folders hold data sets, models and software as often as user folders.
-_MAYBE_HOMES = r"(?<![\w.-])/(?:scratch|work|media|run/media|nfs|lustre|gpfs|fsx|raid)\d?/"
+_MAYBE_HOMES = r"(?<![\w.-])/(?:work|media|run/media|nfs|lustre|gpfs|fsx|raid)\d?/"
+_SCRATCH = (
+    rf"/(?:\w{{1,8}}_|p)?scratch\w{{0,4}}/(?:(?:user|work|projects?|gpfs\w?|global|local|sd)/|{_GROUP}){{0,3}}"
+    rf"{_NAME}(?:/(?P<member>[a-z][a-z0-9.]{{2,15}})(?=/))?"
+)
+_NOT_AN_ACCOUNT = (
+    r"(?i)conda|env|cache|model|dataset|hugging|^hf\b|hf_|vllm|torch|cuda|llama|qwen|ckpt|checkpoint"
+    r"|^\d+$|\db\b|\.(?:py|log|json|txt|ya?ml|sh|sif|out|err)$|^(?:hub|runs?|jobs?|code)$"
+)
 _NO_USER = (
     r"(?i).*(?:conda|env|cache|model|data|hugging|vllm|torch|cuda|llm|\.\w{1,4}$|[-_]?\d{3,}).*"
 )
@@ -30,6 +39,20 @@ def _if_like_a_name(match: re.Match[str]) -> Iterator[Range]:
         yield from _unless_generic(match)
 
 
+def _in_scratch(match: re.Match[str]) -> Iterator[Range]:
+    """The first folder is a user's or a project's. A project's holds a folder for each user."""
+    if not compiled(_NOT_AN_ACCOUNT).search(match["value"]):
+        yield from _unless_generic(match)
+        if match["member"] and not (
+            is_common_word(match["member"]) or compiled(_NOT_AN_ACCOUNT).search(match["member"])
+        ):
+            yield match.span("member")
+
+
+def _wandb_account(match: re.Match[str]) -> Iterator[Range]:
+    return (match.span(group) for group in ("value", "team") if match[group])
+
+
 def _unless_in_url(match: re.Match[str]) -> Iterator[Range]:
     """In a URL, a@b is a password and a host, which other rules mask."""
     start = match.start()
@@ -41,7 +64,25 @@ def _user(triggers: tuple[str, ...], pattern: str) -> Rule:
     return Rule("user", triggers, pattern, _unless_generic, spreads=True)
 
 
+# The store masks these too, in the lines that it quotes.
+ACCOUNT_RULES = [
+    Rule("user", ("scratch",), _SCRATCH, _in_scratch),
+    Rule(
+        "user",
+        ("logged in as",),
+        rf"[Ll]ogged in as:? {_NAME}(?: \((?P<team>[\w.-]+)\))?",
+        _wandb_account,
+        spreads=True,
+    ),
+    Rule(
+        "user",
+        ("wandb.ai/",),
+        r"//wandb\.ai/(?!authorize|settings|site\b)(?P<value>[\w.-]+)/(?P<team>[\w.%-]*\w)",
+        _wandb_account,
+    ),
+]
 RULES = [
+    *ACCOUNT_RULES,
     _user(
         ("/home", "/user", "/u/", "/people/", "%2fhome%2f"),
         rf"(?:/(?:home\w{{0,4}}|[Uu]sers|u|people)/{_GROUPS}|%2Fhome%2F){_NAME}",
@@ -62,7 +103,7 @@ RULES = [
     ),
     Rule(
         "user",
-        ("/scratch", "/work", "/media", "/nfs", "/lustre", "/gpfs", "/fsx", "/raid"),
+        ("/work", "/media", "/nfs", "/lustre", "/gpfs", "/fsx", "/raid"),
         rf"{_MAYBE_HOMES}{_GROUPS}{_NAME}/",
         _if_like_a_name,
     ),

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from vtrace.redact.literals import OPENING_QUOTE, bracketed, quoted, without_keys
 from vtrace.redact.rule import Range, Rule, compiled
 
-_IS = rf"(?:{OPENING_QUOTE})?(?:=|: ?)"
+_IS = rf"(?:{OPENING_QUOTE})?(?:=|: *+)"
+_AFTER_STRING = r"(?=,? ?\w[\w ]{0,30}[=:]|, ?\W|[)\]}]|\.?\r?$)"
 _WORD_START = r"(?<![\w-])"
 _TEXT_FIELDS = (
     r"(?:(?:system|encoder|decoder|text|input|user)[_ ])?prompts?(?:_text)?|messages"
@@ -14,12 +15,22 @@ _TEXT_FIELDS = (
     r"|query|documents|instructions"
 )
 # Fields of a request's sampling parameters that contain the client's text.
-_PARAMETER_FIELDS = "stop|bad_words|json|regex|choice|grammar|structural_tag|extra_args"
+_PARAMETER_FIELDS = "stop|bad_words|regex|choice|grammar|extra_args"
 # Logged unquoted, by tool parsers and by --enable-log-outputs.
 _REST_OF_LINE = (
     r"Input prompt:|[Mm]odel[ _]output:|delta_text:|(?:cur|current|previous)_text(?: =|:)"
     r"|(?:tokens in arguments received|diffing old arguments|against new ones|got arguments diff):"
     r"|Anthropic Messages Response:|(?i:request body(?: json)?:)"
+    r"|Received (?:messages|Cohere v2 chat) request|Convert to OpenAI request|got diff|arg_key ="
+    r"|Skipping text|Parsed tool call|function_call_tuples:|arg converter failed \(\w+\):"
+    r"|Request [^\s:]+ JSON body:"
+)
+# These errors end with the model's output: Harmony's, and the tool parsers'.
+_ERROR_WITH_OUTPUT = (
+    r"tokens remaining in message header:|Error: Unknown (?:role|channel|recipient):"
+    r"|when matching user input:|tool call details from:|before first tool, suppressing:"
+    r"|been streamed yet:|parse partial \w+ args yet:|Only string content is supported, but got"
+    r"|(?:node type|operand|constant) in tool call arguments:|keys are not all literals:"
 )
 _STRUCTURE_KEYS = rf"(?:role|type){OPENING_QUOTE}?(?:=|: ?){OPENING_QUOTE}\Z"
 
@@ -28,7 +39,10 @@ def _text_value(match: re.Match[str]) -> Iterator[Range]:
     """A string, or the strings in a list or a dictionary, whose structure is kept."""
     text, start, limit = match.string, match.end(), match.endpos
     if string := quoted(text, start, limit):
-        yield string[0]
+        (start, end), after = string
+        # An apostrophe was not escaped if the quotes were curly, or if an f-string added them.
+        later = compiled(rf"{re.escape(text[end:after])}{_AFTER_STRING}").search(text, end, limit)
+        yield start, later.start() if later else end
     elif text.startswith(("[", "{"), start):
         for span in without_keys(text, bracketed(text, start, limit)[0]):
             if not compiled(_STRUCTURE_KEYS).search(text, max(span[0] - 16, 0), span[0]):
@@ -54,15 +68,32 @@ RULES = [
         then=rf"(?:s|_text)?{_IS}",
     ),
     Rule("prompt", ("generated response",), r" output: ", _text_value),
+    # As vLLM's examples print them. In the middle of a sentence, it may be a compiler's output.
     Rule(
         "prompt",
-        ("input'", 'input"', "input\\", "arguments'", 'arguments"', "arguments\\"),
-        rf"{OPENING_QUOTE}(?:input|arguments){OPENING_QUOTE}: ?",
+        ("output", "response", "answer", "question", "generated"),
+        r"(?:^|[^\w\s]|\dZ?) *(?:Outputs?|Response|Answer|Question|Generated)"
+        r"(?: \d+)?: +(?=['\"\\\[])",
+        _text_value,
+        then=r"s?(?: \d+)?: ",
+    ),
+    Rule(
+        "prompt",
+        (
+            *("header:", "error: unknown", "user input:", "from:", "suppressing:", "yet:"),
+            *("but got", "arguments:", "literals:"),
+        ),
+        rf"(?:{_ERROR_WITH_OUTPUT}) (?P<value>.*\S)",
+    ),
+    Rule(
+        "prompt",
+        ("input'", 'input"', "input\\"),
+        rf"{OPENING_QUOTE}input{OPENING_QUOTE}: ?",
         _text_value,
     ),
     Rule(
         "prompt",
-        ("samplingparams(",),
+        ("samplingparams(", "structuredoutputsparams(", "guideddecodingparams("),
         rf"{_WORD_START}(?:{_PARAMETER_FIELDS})=",
         _text_value,
     ),
@@ -77,9 +108,13 @@ RULES = [
     Rule("prompt", ("response_body={",), r"response_body=\{(?P<value>.*[^}\s])"),
     Rule(
         "prompt",
-        ("prompt:", "output:", "_text", "arguments", "new ones:", "response:", "request body"),
+        (
+            *("prompt:", "output:", "_text", "arguments", "new ones:", "response:", " body"),
+            *("request {", "got diff", "arg_key", "skipping text", "call", "arg converter"),
+        ),
         rf"(?:^|\] )(?:\w+ ){{0,2}}(?:{_REST_OF_LINE}) (?P<value>.*\S)",
     ),
+    Rule("ids", ("rejected tokens",), r"grammar rejected tokens (?=\[)", _token_ids),
     Rule(
         "ids",
         ("token_ids", "input_ids", "token ids", "prompt"),

@@ -6,6 +6,7 @@ from typing import get_args
 
 from vtrace.redact.known import KnownValues
 from vtrace.redact.rule import PLACEHOLDER_PREFIX, Kind, Rule, Span, compiled, find_all, merged
+from vtrace.redact.views import views_of
 
 # These get no number: a table of them would grow with the log.
 _UNNUMBERED: frozenset[Kind] = frozenset({"prompt", "ids"})
@@ -27,9 +28,14 @@ class Redactor:
     def add(self, kind: Kind, value: str) -> None:
         self._known.add(kind, value)
 
+    @property
+    def known_secrets(self) -> list[str]:
+        return self._known.of_kind("secret")
+
     def learn(self, text: str) -> None:
-        for start, end, kind in _unmasked(text, self._spreading):
-            self._known.add(kind, text[start:end])
+        for view in views_of(text):
+            for start, end, kind in _unmasked(view.text, self._spreading):
+                self._known.add(kind, view.text[start:end])
         # Text that was masked before keeps its numbers.
         if PLACEHOLDER_PREFIX in text:
             for label, number in compiled(_PLACEHOLDER).findall(text):
@@ -41,7 +47,8 @@ class Redactor:
     def mask_all(self, texts: list[str]) -> list[str]:
         """Mask many short texts in one pass."""
         text = "\n".join(texts)
-        spans = deque(merged([*_unmasked(text, self._rules), *self._known.find(text)]))
+        values = self._find(text)
+        spans = deque(merged(values))
         masked = []
         position = 0
         for part in texts:
@@ -52,11 +59,25 @@ class Redactor:
                 if end > limit:
                     spans.appendleft((limit + 1, end, kind))
                     end = limit
-                pieces += [text[position:start], self.placeholder(kind, text[start:end])]
+                found = text[start:end]
+                placeholder = self.placeholder(kind, values.get((start, end, kind), found))
+                # Every line keeps its number.
+                pieces += [text[position:start], placeholder, *compiled(r"\r?\n").findall(found)]
                 position = end
             masked.append("".join([*pieces, text[position:limit]]))
             position = limit + 1
         return masked
+
+    def _find(self, text: str) -> dict[Span, str]:
+        """Each span of the text to mask, with its value as the program printed it."""
+        values = {}
+        for view in views_of(text):
+            for start, end, kind in (
+                *_unmasked(view.text, self._rules),
+                *self._known.find(view.text),
+            ):
+                values[*view.in_original(start, end), kind] = view.text[start:end]
+        return values
 
     def placeholder(self, kind: Kind, value: str) -> str:
         label = kind.upper()

@@ -5,9 +5,24 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import cache, lru_cache
 from typing import Any, Literal, NamedTuple
 
-Kind = Literal["secret", "prompt", "ids", "user", "host", "ip", "mac", "email", "gpu", "custom"]
+Kind = Literal[
+    "secret",
+    "prompt",
+    "ids",
+    "user",
+    "host",
+    "ip",
+    "mac",
+    "email",
+    "gpu",
+    "path",
+    "model",
+    "custom",
+]
 Range = tuple[int, int]
 Span = tuple[int, int, Kind]
+# A range, and the text that replaces it.
+Edit = tuple[int, int, str]
 
 # One word, so that it needs no quoting in a path, a URL, JSON or a shell command.
 PLACEHOLDER_PREFIX = "REDACTED"

@@ -10,17 +10,17 @@ from vtrace.redact.rule import PLACEHOLDER_PREFIX, Range, Rule, compiled
 # A diagnosis looks for secrets only in lines that contain one of these.
 SECRET_LITERALS = (
     *("api_key", "api-key", "hf_token", "hf-token", "_KEY", "_TOKEN", "SECRET", "PASSWORD"),
-    *("secret_", "_secret", "password", "Bearer "),
+    *("secret_", "_secret", "password", "Bearer ", "_HEADERS"),
 )
-_TRIGGERS = ("key", "token", "secret", "pass", "pwd", "auth", "credential", "cookie")
+_TRIGGERS = ("key", "token", "secret", "pass", "pwd", "auth", "credential", "cookie", "_headers")
 _LAST_WORD = (
     r"(?i:keys?(?:_?id)?|token|secrets?|pass(?:word|wd|phrase)?|pwd|auth(?:orization)?"
-    r"|credentials?|cookie)"
+    r"|credentials?|cookie|(?<=_)headers)"
 )
 _SETTING = (
     rf"{_LAST_WORD}(?P<separator>"
     rf"(?:{OPENING_QUOTE}\]?)?[ \t]{{0,40}}(?:=>|=(?!=)|:(?!:))[ \t]{{0,40}}"
-    rf"|{OPENING_QUOTE},\ ?(?:{OPENING_QUOTE}value{OPENING_QUOTE}:\ ?)?(?=b?{OPENING_QUOTE})"
+    rf"|{OPENING_QUOTE},\ {{0,4}}(?:{OPENING_QUOTE}value{OPENING_QUOTE}:\ ?)?(?=b?{OPENING_QUOTE})"
     r"|[ \t]{1,8}(?=\S))"
 )
 _NAME = r"(?:(?i:api|access|secret) )?[\w-]+\Z"
@@ -30,7 +30,7 @@ _SURE_NAME = (
     r"|client|shared|app|admin)[_ -]?keys?(?:_?id)?$"
     r"|(?:hf|hub|face|auth|access|api|bearer|session|security|refresh|sas|github|gh|gitlab|vault"
     r"|private|secret|modelscope|sdk)[_ -]?token$"
-    r"|(?:secrets?|password|passwd|passphrase|authorization|cookie|[_-]pwd)$"
+    r"|(?:secrets?|password|passwd|passphrase|authorization|cookie|[_-]pwd|otlp\w*_headers)$"
 )
 # Too vague for a whole log, but in a launch command these are always secrets.
 _ARGUMENT_NAME = r"(?i)token|sig|signature|(?:.*[_-])?(?:auth|credentials?)"
@@ -46,7 +46,10 @@ _STAND_INS = (
     rf"|(?:(?i:bearer|basic) )?\W?{PLACEHOLDER_PREFIX}\w*\W?"
 )
 _LONGEST_GUESS = 512
-_BARE_VALUE = r"""[^\s'"\\]*[^\s'"\\,;.)\]}]"""
+# An escaped or a curly quote starts a string, which views.py makes readable.
+_BARE_VALUE = (
+    r"""(?!&(?:amp;)*(?:quot|apos|#)|[\u2018\u2019\u201c\u201d])[^\s'"\\]*[^\s'"\\,;.)\]}]"""
+)
 _SCHEME = r"(?i:bearer|basic|token|digest|apikey) +"
 # A traceback quotes source lines, where the value is a variable or a call.
 _CODE = (
@@ -90,14 +93,19 @@ def _setting_values(is_secret: Callable[[str], bool], match: re.Match[str]) -> I
     found = compiled(_NAME).search(text, max(name_end - 64, match.pos), name_end)
     name, separator = found[0] if found else "", match["separator"]
     is_flag = name.startswith("--")
-    is_pair = "," in separator and (is_flag or "value" in separator or name == "authorization")
+    # A list of HTTP headers is printed as pairs: (b'x-api-key', b'...').
+    is_header = "-" in name or name.lower() in ("authorization", "cookie")
+    is_pair = "," in separator and (is_header or "value" in separator)
     if not (is_flag or is_pair or "=" in separator or ":" in separator):
         return
     is_sure = is_secret(name)
     if not is_sure and compiled(_OTHER_MEANING).search(name.lower()):
         return
     limit = match.endpos if is_sure else min(match.endpos, match.end() + _LONGEST_GUESS)
-    for start, end in _values_after(match, name, limit):
+    has_headers = name.lower().endswith("headers")
+    if has_headers and not is_sure:
+        return
+    for start, end in _header_values(match) if has_headers else _values_after(match, name, limit):
         if scheme := compiled(_SCHEME).match(text, start, end):
             start = scheme.end()
         value = text[start:end]
@@ -122,6 +130,16 @@ def _values_after(match: re.Match[str], name: str, limit: int) -> Iterator[Range
         yield start, start + len(text[start:limit].rstrip())
     elif bare := compiled(rf"(?:{_SCHEME})?{_BARE_VALUE}").match(text, start, limit):
         yield from _bare_values(bare, name, match["separator"].strip())
+
+
+def _header_values(match: re.Match[str]) -> Iterator[Range]:
+    """OpenTelemetry's headers are a list: name=value,name=value."""
+    text, start, limit = match.string, match.end(), match.endpos
+    string = quoted(text, start, limit)
+    bare = compiled(rf"(?:={_SCHEME}|[^\s'\"\\])*").match(text, start, limit)
+    start, end = string[0] if string else (start, bare.end() if bare else start)
+    for header in compiled(r"(?:[\w-]+=(?=[^,=]))?([^,]+)").finditer(text, start, end):
+        yield header.span(1)
 
 
 def _bare_values(bare: re.Match[str], name: str, separator: str) -> Iterator[Range]:

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 
 from vtrace.model.errors import VtraceError
-from vtrace.redact import STORAGE_RULES, addresses, hosts, people
+from vtrace.redact import STORAGE_RULES, addresses, hosts, people, places
 from vtrace.redact.redactor import Redactor
 from vtrace.redact.rule import Kind, Range, Rule, compiled
 
@@ -22,13 +22,20 @@ _NOUNS: dict[Kind, tuple[str, str]] = {
     "mac": ("MAC address", "MAC addresses"),
     "email": ("e-mail address", "e-mail addresses"),
     "gpu": ("GPU serial or UUID", "GPU serials or UUIDs"),
+    "path": ("local path", "local paths"),
+    "model": ("model name", "model names"),
     "custom": ("match of --redact", "matches of --redact"),
 }
 
 
-def sharing_redactor(patterns: Iterable[str] = ()) -> Redactor:
-    """Masks every kind, and whatever the user's own regular expressions match."""
-    redactor = Redactor([*SHARING_RULES, *map(_custom_rule, patterns)])
+def sharing_redactor(patterns: Iterable[str] = (), *, paths: bool = False) -> Redactor:
+    """Masks every kind, and whatever the user's own regular expressions match.
+
+    With `paths`, also local paths and private model names.
+    """
+    redactor = Redactor(
+        [*SHARING_RULES, *(places.RULES if paths else ()), *map(_custom_rule, patterns)]
+    )
     # A log is most often shared from the machine and the account that wrote it.
     redactor.add("host", platform.node())
     with contextlib.suppress(OSError, KeyError):

@@ -1,5 +1,8 @@
 import gzip
 import json
+import select
+import subprocess
+import sys
 
 import pytest
 
@@ -139,3 +142,19 @@ def test_bad_input_gets_one_line_and_loses_nothing(arguments, complaint, tmp_pat
     assert (result.exit_code, result.stdout, result.stderr.count("\n")) == (2, "", 1)
     assert complaint in result.stderr
     assert {file.name: file.read_bytes() for file in tmp_path.iterdir()} == files
+
+
+def test_terminal_control_sequences_are_dropped():
+    text = "a\x1b]0;title\x07b\x1b]8;;http://x\x1b\\c\x1b[2J\x1b(B\x1bc\x9b1m\x08\u202ed\te\r\n"
+    assert invoke("redact", input=text).stdout_bytes == b"abcd\te\r\n"
+
+
+def test_a_pipe_is_printed_before_it_ends():
+    command = [sys.executable, "-m", "vtrace", "redact"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+        for line in (b"api_key='plum-tree-77'\n", b"refused plum-tree-77\n"):
+            process.stdin.write(line)
+            process.stdin.flush()
+            assert select.select([process.stdout], [], [], 60)[0]
+            assert process.stdout.readline() == line.replace(b"plum-tree-77", b"REDACTED_SECRET_1")
+    assert process.returncode == 0

@@ -15,6 +15,7 @@ from vtrace.host.probes import gather_with_reasons
 from vtrace.model.base import Model
 from vtrace.model.errors import InputError
 from vtrace.read.sources import Source, UnreadableError, open_sources
+from vtrace.redact.blocks import without_controls
 from vtrace.redact.redactor import Redactor
 from vtrace.redact.sharing import describe_masked
 from vtrace.version import __version__
@@ -46,7 +47,8 @@ def collect(
         gathered = gather_with_reasons(probes, time_limit)
         bundle.skipped |= gathered.skipped
         for name, text in gathered.files.items():
-            places[name] = held.hold(Source(name, iter([_without_controls(text).encode()])))
+            # Control characters would make a tool's output look like binary data.
+            places[name] = held.hold(Source(name, iter([without_controls(text).encode()])))
         with tarfile.open(fileobj=file, mode="w|gz") as archive:
             for name, place in places.items():
                 _add(archive, name, held.masked(place))
@@ -98,11 +100,6 @@ def _member_names(name: str) -> Iterator[str]:
     yield f"logs/{name}"
     for number in range(2, 1 << 30):
         yield f"logs/{number}/{name}"
-
-
-def _without_controls(text: str) -> str:
-    """Control characters would make a tool's output look like binary data."""
-    return re.sub(r"[\x00-\x08\x0e-\x1a\x1c-\x1f]", "", text)
 
 
 def _add(archive: tarfile.TarFile, name: str, blocks: Iterable[bytes]) -> None:

@@ -1,50 +1,69 @@
 """Masks a log of any size, block by block. Every line keeps its number."""
 
-from collections.abc import Iterable, Iterator
+import time
+from collections.abc import Callable, Iterable, Iterator
 
-from vtrace.read.blocks import blocks_of
+from vtrace.read.blocks import BlockCutter, blocks_of
 from vtrace.read.rewrap import Opened, open_blocks
+from vtrace.redact.blocks import PAUSE, with_values_whole, without_controls
 from vtrace.redact.redactor import Redactor
-from vtrace.redact.rule import compiled
 
 # Over a million tokens of prompt, with their ids.
 MAX_LINE_BYTES = 16 << 20
-_LONGEST_KEY = 16_000
-_OPEN_KEY = r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY(?!(?s:.*)-----END)|- name: \S+\s\Z"
+# How far a stream is read before any of it is printed, if it does not pause.
+_AHEAD_BYTES = 4 << 20
+_AHEAD_SECONDS = 2.0
 
 
 def learn_log(chunks: Iterable[bytes], redactor: Redactor, notes: list[str]) -> None:
-    for lines in _opened(chunks, notes):
-        redactor.learn("\n".join(_parts_of(lines)))
+    for parts, _ in _opened(blocks_of(chunks, notes, MAX_LINE_BYTES)):
+        redactor.learn("\n".join(parts))
 
 
 def mask_log(chunks: Iterable[bytes], redactor: Redactor) -> Iterator[bytes]:
-    """Gives UTF-8. Colours and NULs are dropped, because they can be inside a secret."""
-    for lines in _opened(chunks, []):
-        masked, count = redactor.mask_all(_parts_of(lines)), len(lines)
-        for index, line in enumerate(lines):
-            line.text, line.head, line.tail = masked[index::count]
-        yield "".join(line.closed() for line in lines).encode(errors="replace")
+    """Gives UTF-8 without terminal control sequences, which can even be inside a secret."""
+    for parts, lines in _opened(blocks_of(chunks, [], MAX_LINE_BYTES)):
+        yield _closed(lines, redactor.mask_all(parts))
 
 
-def _parts_of(lines: list[Opened]) -> list[str]:
-    """The texts come together, since a secret may cover several lines."""
-    return [getattr(line, part) for part in ("text", "head", "tail") for line in lines]
+def mask_stream(
+    chunks: Iterable[bytes], redactor: Redactor, notes: list[str], has_paused: Callable[[], bool]
+) -> Iterator[bytes]:
+    """Learn and mask in one pass, so that output does not wait for the end of the input."""
+    for parts, lines in _opened(_batches(chunks, notes, has_paused)):
+        redactor.learn("\n".join(parts))
+        yield _closed(lines, redactor.mask_all(parts))
 
 
-def _opened(chunks: Iterable[bytes], notes: list[str]) -> Iterator[list[Opened]]:
-    blocks = blocks_of(chunks, notes, MAX_LINE_BYTES)
-    return open_blocks(_with_keys_whole(block.decode(errors="replace") for block in blocks))
+def _batches(
+    chunks: Iterable[bytes], notes: list[str], has_paused: Callable[[], bool]
+) -> Iterator[bytes]:
+    cutter, batch, since = BlockCutter(MAX_LINE_BYTES), bytearray(), time.monotonic()
+    note = f"a line is over {MAX_LINE_BYTES >> 20} MiB; part of it was skipped"
+    for chunk in chunks:
+        since = since if batch else time.monotonic()
+        for block in cutter.feed(chunk):
+            batch += block
+            if cutter.has_shortened and note not in notes:
+                notes.append(note)
+        is_paused = has_paused()
+        is_due = len(batch) > _AHEAD_BYTES or time.monotonic() - since > _AHEAD_SECONDS
+        if batch and (is_paused or is_due):
+            yield bytes(batch)
+            batch.clear()
+        if is_paused:
+            yield PAUSE.encode()
+    yield b"".join([batch, *cutter.finish()])
 
 
-def _with_keys_whole(blocks: Iterable[str]) -> Iterator[str]:
-    """Holds back a key of several lines until its end has come."""
-    held = ""
-    for block in blocks:
-        held += block
-        key = compiled(_OPEN_KEY).search(held, max(len(held) - _LONGEST_KEY, 0))
-        if cut := held.rfind("\n", 0, key.start()) + 1 if key else len(held):
-            yield held[:cut]
-            held = held[cut:]
-    if held:
-        yield held
+def _opened(blocks: Iterable[bytes]) -> Iterator[tuple[list[str], list[Opened]]]:
+    """Lines, and their parts to mask. The texts come together: a secret may cover several."""
+    for lines in open_blocks(with_values_whole(b.decode(errors="replace") for b in blocks)):
+        parts = [getattr(line, part) for part in ("text", "head", "tail") for line in lines]
+        yield list(map(without_controls, parts)), lines
+
+
+def _closed(lines: list[Opened], masked: list[str]) -> bytes:
+    for index, line in enumerate(lines):
+        line.text, line.head, line.tail = masked[index :: len(lines)]
+    return "".join(line.closed() for line in lines).encode(errors="replace")

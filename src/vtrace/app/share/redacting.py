@@ -1,6 +1,12 @@
-"""Reads whole logs twice: first to find the private values, then to mask them everywhere."""
+"""Reads whole logs twice: first to find the private values, then to mask them everywhere.
 
+Only a pipe that `vtrace redact` prints as it goes is read once.
+"""
+
+import os
+import select
 import shutil
+import stat
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
@@ -9,13 +15,14 @@ from pathlib import Path
 from tempfile import TemporaryDirectory, TemporaryFile
 from typing import IO
 
-from vtrace.app.share.masking import learn_log, mask_log
+from vtrace.app.share.masking import learn_log, mask_log, mask_stream
 from vtrace.model.errors import InputError, VtraceError
 from vtrace.read.files import is_folder
 from vtrace.read.sources import CHUNK_BYTES, Source, UnreadableError, open_sources
 from vtrace.read.streams import reason_of
 from vtrace.redact.redactor import Redactor
 
+_PAUSE_SECONDS = 0.5
 _OPENINGS = 16
 _OPENING_BYTES = 1 << 20
 
@@ -56,19 +63,47 @@ def held_logs(redactor: Redactor) -> Iterator[HeldLogs]:
 def redact_log(path: str, redactor: Redactor, notes: list[str]) -> Iterator[bytes]:
     """The log at a path, decompressed, in UTF-8 and masked. `notes` gets what was left out."""
     with held_logs(redactor) as logs:
-        places: list[range] = []
-        if is_folder(path):
-            raise InputError(f"{path} is a folder; `vtrace collect` bundles several files")
-        for source in open_sources(path):
-            if places:
-                raise InputError(f"{path} holds several files; `vtrace collect` bundles them")
-            try:
-                places.append(logs.hold(source))
-            except UnreadableError as error:
-                raise InputError(f"{path}: {error}") from None
-            notes += source.notes
+        with _reading(path):
+            places = [logs.hold(source) for source in _only_source(path, notes)]
         for place in places:
             yield from logs.masked(place)
+
+
+def is_live_input() -> bool:
+    """Whether standard input is a pipe or the like, which may never end."""
+    try:
+        return os.name == "posix" and not stat.S_ISREG(os.fstat(sys.stdin.fileno()).st_mode)
+    except (OSError, ValueError, AttributeError):
+        return False
+
+
+def redact_live_input(redactor: Redactor, notes: list[str]) -> Iterator[bytes]:
+    """Standard input, masked as it arrives."""
+
+    def has_paused() -> bool:
+        return not select.select([sys.stdin], [], [], _PAUSE_SECONDS)[0]
+
+    for source in _only_source("-", notes):
+        with _reading("-"):
+            yield from mask_stream(source.chunks, redactor, source.notes, has_paused)
+
+
+def _only_source(path: str, notes: list[str]) -> Iterator[Source]:
+    if is_folder(path):
+        raise InputError(f"{path} is a folder; `vtrace collect` bundles several files")
+    for position, source in enumerate(open_sources(path)):
+        if position:
+            raise InputError(f"{path} holds several files; `vtrace collect` bundles them")
+        yield source
+        notes += source.notes
+
+
+@contextmanager
+def _reading(path: str) -> Iterator[None]:
+    try:
+        yield
+    except UnreadableError as error:
+        raise InputError(f"{path}: {error}") from None
 
 
 def learn_openings(paths: Iterable[str], redactor: Redactor) -> None:

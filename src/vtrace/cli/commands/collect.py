@@ -10,6 +10,7 @@ from vtrace.app.share.collect import Bundle, collect
 from vtrace.app.share.output import output_file
 from vtrace.cli.options import format_option
 from vtrace.cli.sharing import (
+    mask_paths_option,
     no_redact_option,
     output_option,
     redact_option,
@@ -34,6 +35,7 @@ from vtrace.render.text import printable
     help="Skip a tool that takes longer.",
 )
 @redact_option
+@mask_paths_option
 @no_redact_option
 @format_option
 def command(
@@ -42,6 +44,7 @@ def command(
     logs_only: bool,
     timeout: float,
     patterns: tuple[str, ...],
+    mask_paths: bool,
     no_redact: bool,
     output_format: str,
 ) -> None:
@@ -52,7 +55,7 @@ def command(
     """
     if logs_only and not logs:
         raise click.UsageError("--logs-only needs a log")
-    redactor = redactor_for(patterns, no_redact)
+    redactor = redactor_for(patterns, no_redact, mask_paths)
     probes = () if logs_only else PROBES
     output = output or Path(time.strftime("vtrace-%Y%m%d-%H%M%S.tar.gz"))
     if str(output) == "-":

@@ -1,37 +1,44 @@
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 
 import click
 
 from vtrace.app.share.output import output_file
-from vtrace.app.share.redacting import redact_log
-from vtrace.cli.sharing import output_option, redact_option, tell, tell_masked
+from vtrace.app.share.redacting import is_live_input, redact_live_input, redact_log
+from vtrace.cli.sharing import mask_paths_option, output_option, redact_option, tell, tell_masked
 from vtrace.redact.sharing import sharing_redactor
-from vtrace.render.text import printable
 
 
 @click.command("redact")
 @click.argument("log", required=False)
 @output_option
 @redact_option
-def command(log: str | None, output: Path | None, patterns: tuple[str, ...]) -> None:
+@mask_paths_option
+def command(
+    log: str | None, output: Path | None, patterns: tuple[str, ...], mask_paths: bool
+) -> None:
     """Print a whole log, or standard input, with what is private masked."""
     if log is None and sys.stdin.isatty():
         raise click.UsageError("give a log file, or pipe one in")
     log = log or "-"
-    redactor = sharing_redactor(patterns)
+    redactor = sharing_redactor(patterns, paths=mask_paths)
     notes: list[str] = []
-    blocks = redact_log(log, redactor, notes)
     if output and str(output) != "-":
         with output_file(output, [log]) as file:
-            file.writelines(blocks)
-    elif sys.stdout.isatty():
-        for block in blocks:
-            text = block.decode().replace("\r\n", "\n").replace("\r", "\n")
-            click.echo(printable(text), nl=False)
+            file.writelines(redact_log(log, redactor, notes))
+    elif log == "-" and is_live_input():
+        _print(redact_live_input(redactor, notes))
     else:
-        sys.stdout.buffer.writelines(blocks)
-        sys.stdout.buffer.flush()
+        _print(redact_log(log, redactor, notes))
     for note in notes:
         tell(f"{log}: {note}")
     tell_masked(redactor.counts)
+
+
+def _print(blocks: Iterable[bytes]) -> None:
+    for block in blocks:
+        # On a terminal, a carriage return would hide the text before it.
+        shown = block.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+        sys.stdout.buffer.write(shown if sys.stdout.isatty() else block)
+        sys.stdout.buffer.flush()

@@ -8,6 +8,7 @@ from vtrace.app.share.output import output_file
 from vtrace.app.share.report import Report, diagnosis_for, write_report
 from vtrace.cli.options import db_option, format_option, signatures_option
 from vtrace.cli.sharing import (
+    mask_paths_option,
     no_redact_option,
     output_option,
     redact_option,
@@ -29,6 +30,7 @@ from vtrace.render.markdown.report import Template
 )
 @output_option
 @redact_option
+@mask_paths_option
 @no_redact_option
 @format_option
 @signatures_option
@@ -38,6 +40,7 @@ def command(
     template: Template,
     output: Path | None,
     patterns: tuple[str, ...],
+    mask_paths: bool,
     no_redact: bool,
     output_format: str,
     signatures: tuple[Path, ...],
@@ -48,7 +51,7 @@ def command(
     Give a stored incident such as i14, or logs and dumps, or - for standard input. With no
     argument, it reports the latest incident.
     """
-    redactor = redactor_for(patterns, no_redact)
+    redactor = redactor_for(patterns, no_redact, mask_paths)
     diagnosis = diagnosis_for(arguments, db, signatures, redactor)
     report = write_report(diagnosis, redactor, template)
     text = report.model_dump_json(indent=2) + "\n" if output_format == "json" else report.body

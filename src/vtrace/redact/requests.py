@@ -1,0 +1,117 @@
+"""The parts of a request that errors quote: tool arguments, schemas and links to media."""
+
+import re
+from collections.abc import Iterator
+
+from vtrace.redact.literals import OPENING_QUOTE, bracketed, quoted
+from vtrace.redact.rule import Range, Rule, compiled
+
+# Even the keys and the numbers in these are the client's.
+_OBJECT_FIELDS = (
+    r"arguments|tool_(?:args|input)|(?:guided_)?json|(?:json_|input_)?schema_?|structural_tag"
+)
+_OBJECT_START = rf"(?:{OPENING_QUOTE})?\[?\{{"
+_ABOUT_A_REQUEST = (
+    r"(?i:(?:tool|function)(?:[ _]calls?)?|(?<!keyword )arguments|schema|grammar|content part"
+    r"|parsed value|message(?= has|:))"
+)
+_MEDIA = r"\.(?i:jpe?g|png|gif|webp|bmp|tiff?|heic|avif|mp[34]|mov|webm|mkv|avi|wav|flac|ogg|m4a)\b"
+_IN_URL = r"""[^\s'"\\<>]"""
+_URL_END = r"""[^\s'"\\<>.,;:)\]}]"""
+_BEFORE_MEDIA_URL = (
+    r"(?i:(?<![a-z0-9/.-])(?:image|video|audio|media|soundtrack)s?(?![a-z0-9/-])[^\n]{0,80}?"
+    rf"|message={OPENING_QUOTE}[^\n]{{0,80}}?, url=(?:URL\()?{OPENING_QUOTE})"
+)
+# An error about an image model or a container image may link to these.
+_DOCUMENTATION = r"(?:docs\.|github\.com|huggingface\.co|hf\.co|errors\.pydantic|pytorch\.org)"
+
+
+def _whole_value(match: re.Match[str]) -> Iterator[Range]:
+    """All that is inside the quotes or the brackets. Broken JSON ends with the line."""
+    text, start, limit = match.string, match.end(), match.endpos
+    string = quoted(text, start, limit)
+    inside = string[0] if string else (start, start)
+    if not text.startswith(("{", "["), inside[0]):
+        yield inside
+        return
+    end = bracketed(text, inside[0], limit)[1]
+    if string is None:
+        yield start + 1, end - (text[end - 1] in "]}")
+    elif compiled(r"[,)}\]]|\.? |\.?\r?$").match(text, string[1], limit) and end >= limit:
+        yield inside
+    else:
+        # A scheduler dump does not escape the quotes inside a string.
+        yield inside[0], max(inside[1], end)
+
+
+def _if_media(match: re.Match[str]) -> Iterator[Range]:
+    if compiled(_MEDIA).search(match["value"]):
+        yield match.span("value")
+
+
+RULES = [
+    Rule(
+        "prompt",
+        ("arguments", "tool_", "json", "schema", "structural_tag"),
+        rf"(?<![\w-])(?<![a-z] )(?:{_OBJECT_FIELDS})(?:=|{OPENING_QUOTE}: ?)(?=[\[{{'\"\\])",
+        _whole_value,
+        then=r"""\w{0,5}[='"\\]""",
+    ),
+    Rule(
+        "prompt",
+        ("tool", "function", "arguments", "schema", "grammar", "content part", "parsed", "message"),
+        rf"(?<![\w/.-]){_ABOUT_A_REQUEST}(?![\w/-])(?:(?!--)[^{{}};\n]){{0,100}}? "
+        rf"(?={_OBJECT_START} ?(?:{OPENING_QUOTE}|\w+:))",
+        _whole_value,
+        then=r"[^{\n]{0,120}\{",
+    ),
+    Rule("prompt", ("parsed value",), r"Parsed value '(?P<value>.*?)' (?:of parameter|is not)"),
+    Rule(
+        "prompt",
+        ("<tool_call>", "<function=", "<|channel|>", "[tool_calls]"),
+        r"(?:<tool_call>|<function=|<\|channel\|>|\[TOOL_CALLS\])(?P<value>"
+        r"(?:(?:\\n| )?[{\[<]|\w).*\S)",
+    ),
+    Rule(
+        "prompt",
+        ("data:",),
+        rf"\bdata:(?:image|video|audio|application)/[\w.+;=-]{{1,60}},(?P<value>{_IN_URL}+)",
+    ),
+    Rule(
+        "prompt",
+        ("://",),
+        rf"{_BEFORE_MEDIA_URL}(?:https?|file)://(?!{_DOCUMENTATION})(?P<value>{_IN_URL}*{_URL_END})",
+    ),
+    Rule(
+        "prompt",
+        tuple(
+            f".{start}"
+            for start in [
+                "jp",
+                "pn",
+                "gi",
+                "we",
+                "bm",
+                "ti",
+                "he",
+                "av",
+                "mp",
+                "mo",
+                "mk",
+                "wa",
+                "fl",
+                "og",
+                "m4",
+            ]
+        ),
+        rf"""(?:://|(?<![^\s'"=(])/)(?P<value>{_IN_URL}*{_URL_END})""",
+        _if_media,
+        then=r"[a-z34]{1,2}\b",
+    ),
+    Rule(
+        "prompt",
+        ("prompt=", "text=", "query=", "q=", "input=", "message=", "content=", "question="),
+        r"[?&](?:prompt|text|query|q|input|message|content|question)="
+        r"(?P<value>[^\s&\"\\]*[^\s&\"\\'),])",
+    ),
+]

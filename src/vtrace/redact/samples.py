@@ -1,0 +1,72 @@
+"""The samples that verl prints while it trains. Each runs over many lines.
+
+[prompt] ...
+[response] ...
+[ground_truth] ...
+[score] 1.0
+"""
+
+import re
+from collections.abc import Iterator
+
+from vtrace.redact.rule import Range, Rule, compiled
+
+TAG = r"^(?P<prefix>(?:.{0,200}?[)\]|:Z] )?)\[(?P<tag>prompt|response|ground_truth)\](?: |\r?$)"
+_RAY_PREFIX = r"\((?:[\w:. -]{1,60} )?pid=\d+[^()]{0,60}\)\S{0,8} ?"
+# The sample was cut short if one of these comes before its last line.
+_LOG_LINE = (
+    r"(?:DEBUG|INFO|WARNING|ERROR|CRITICAL)(?: \d\d-\d\d|:)|Traceback \(most|\[scores?\]"
+    r"|[\w.]*(?:Error|Exception)\b|step:\d| +File \""
+)
+MAX_CHARACTERS = 200_000
+
+
+def _sample(match: re.Match[str]) -> Iterator[Range]:
+    text, prefix = match.string, match["prefix"]
+    line_end = compiled(r"[^\r\n]*").match(text, match.end())
+    position = line_end.end() if line_end else match.end()
+    yield match.end(), position
+    if match["tag"] != "prompt" and prefix and text.find("[prompt]", 0, match.start()) < 0:
+        # An excerpt may start in the middle of a sample.
+        above = _lines(text, max(match.start() - MAX_CHARACTERS, 0), match.start(), prefix)
+        yield from _until_a_log_line(text, reversed(list(above)))
+    if match["tag"] == "ground_truth":
+        return
+    limit = min(position + MAX_CHARACTERS, len(text))
+    following = compiled(TAG).search(text, position, limit)
+    if following and following["tag"] != "prompt":
+        yield from _lines(text, position, following.start(), prefix)
+    elif prefix:
+        end = following.start() if following else limit
+        yield from _until_a_log_line(text, _lines(text, position, end, prefix, only_prefixed=True))
+
+
+def _lines(
+    text: str, start: int, end: int, prefix: str, *, only_prefixed: bool = False
+) -> Iterator[Range]:
+    """The lines after their prefix, but not those of another process."""
+    process = compiled(_RAY_PREFIX).search(prefix)
+    # A prefix may have a time in it.
+    same = re.compile(compiled(r"\d+").sub(r"\\d+", re.escape(prefix.rstrip())) + " ?")
+    for line in compiled(r"[^\r\n]+").finditer(text, start, end):
+        other = compiled(_RAY_PREFIX).search(
+            text, line.start(), min(line.end(), line.start() + 200)
+        )
+        if process and other and other[0].rstrip() != process[0].rstrip():
+            continue
+        if own := prefix and same.match(text, *line.span()):
+            yield own.end(), line.end()
+        elif not only_prefixed:
+            yield line.span()
+
+
+def _until_a_log_line(text: str, lines: Iterator[Range]) -> Iterator[Range]:
+    for start, end in lines:
+        if compiled(_LOG_LINE).match(text, start, end):
+            return
+        yield start, end
+
+
+RULES = [
+    Rule("prompt", ("[prompt]", "[response]", "[ground_truth]"), TAG, _sample, multiline=True),
+]
