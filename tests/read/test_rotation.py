@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import vtrace
-from vtrace.read import newest_first
+from vtrace.read.forms import order
 from vtrace.read.rotation import in_rotations
 from wrapping import CAUSE, as_bytes, crashed_log, diagnose_lines, verdict
 
@@ -107,7 +107,7 @@ def test_lokis_default_order_is_turned_round(newest_line_first):
 
 
 def test_only_the_newest_part_of_a_large_reversed_log_is_read(newest_line_first, monkeypatch):
-    monkeypatch.setattr(newest_first, "MAX_REVERSED_BYTES", 10_000)
+    monkeypatch.setattr(order, "MAX_REVERSED_BYTES", 10_000)
 
     diagnosis = vtrace.diagnose(newest_line_first)
 

@@ -69,6 +69,6 @@ def _part_at(parts: list[FilePart], number: int) -> FilePart:
 
 def _place_in(parts: list[FilePart], cited: Citation | Run) -> dict[str, object]:
     part = _part_at(parts, cited.line)
-    line, end_line = sorted((part.line_of(cited.line), part.line_of(cited.end_line)))
+    line, end_line = part.lines_of(cited.line, cited.end_line)
     file = part.input
     return {"source": file.source, "member": file.member, "line": line, "end_line": end_line}

@@ -1,5 +1,6 @@
 """What the parsers hand to analysis, for one input."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from vtrace.model.diagnosis import Input
@@ -74,11 +75,25 @@ class FilePart:
 
     input: Input
     numbers: range
-    is_reversed: bool = False
+    # If the file was not read line for line: where in it each line that was read starts and ends.
+    first_lines: Sequence[int] = ()
+    last_lines: Sequence[int] = ()
 
     def line_of(self, number: int) -> int:
-        number = max(self.numbers.start, min(number, self.numbers.stop - 1))
-        return self.numbers.stop - number if self.is_reversed else number - self.numbers.start + 1
+        return self.lines_of(number, number)[0]
+
+    def lines_of(self, first: int, last: int) -> tuple[int, int]:
+        """The file's first and last line for this range of the whole log."""
+        start, end = (
+            max(0, min(n - self.numbers.start, len(self.numbers) - 1)) for n in (first, last)
+        )
+        if not self.first_lines:
+            return min(start, end) + 1, max(start, end) + 1
+        start, end = (min(index, len(self.first_lines) - 1) for index in (start, end))
+        return (
+            min(self.first_lines[start], self.first_lines[end]),
+            max(self.last_lines[start], self.last_lines[end]),
+        )
 
 
 @dataclass(slots=True)

@@ -22,6 +22,8 @@ _STAMPED_LINE = re.compile(
     r'(?:(?P<stream>stdout|stderr) (?P<tag>[FP])(?: |$)|\{(?P<labels>(?:\w+="[^"]*",? ?)*)\} )?'
 )
 _KUBECTL_LINE = re.compile(r"\[pod/([\w.-]+/[\w.-]+)\](?: |$)")
+# What `restore` writes for a replica that a saved log names in any other way.
+_REPLICA_LINE = re.compile(r"\[replica ([^\]]+)\](?: |$)")
 _COMPOSE_LINE = re.compile(r"([A-Za-z][\w.@-]*) +\|(?: |$)")
 _SRUN_LINE = re.compile(r" {0,4}(\d{1,5}):(?: |$)")
 _QUOTED_LINE = re.compile(r" {0,3}>(?: |$|(?=[(>]|[A-Z])(?!>>))")
@@ -39,6 +41,7 @@ _JOURNAL = Envelope(
 )
 _LOGCLI = Envelope(labels=rb"\n()[^ \n]+ (\{[^}\n]*\})")
 _KUBECTL = Envelope(labels=rb"\n()\[(pod/[^\]\n]+)\]")
+_REPLICA = Envelope(labels=rb"\n()\[replica ([^\]\n]+)\]")
 _COMPOSE = Envelope(labels=rb"\n()" + _COLOURS + rb"([A-Za-z][\w.@-]*) +\|")
 _SRUN = Envelope(labels=rb"\n() {0,4}(\d{1,5}):")
 
@@ -74,6 +77,11 @@ def _stamped(text: str) -> Layer | None:
 def _kubectl(text: str) -> Layer | None:
     found = _KUBECTL_LINE.match(text)
     return found and Layer(_KUBECTL, text[found.end() :], label=found[1])
+
+
+def _replica(text: str) -> Layer | None:
+    found = _REPLICA_LINE.match(text)
+    return found and Layer(_REPLICA, text[found.end() :], label=found[1])
 
 
 def _compose(text: str) -> Layer | None:
@@ -112,12 +120,12 @@ _BY_FIRST_CHARACTER: dict[str, tuple[_Peeler, ...]] = {
     **dict.fromkeys("0123456789", (_journal, _stamped, _srun)),
     **dict.fromkeys("{(", (_json,)),
     **dict.fromkeys("`~", (_fenced,)),
-    "[": (_kubectl, _journal, _stamped),
+    "[": (_kubectl, _replica, _journal, _stamped),
     ">": (_quoted,),
     " ": (_srun, _quoted, _fenced),
 }
 # Nearly every line of a bare log fails this, and is spared the rest.
-MAY_BE_WRAPPED = re.compile(r' *[\d{>`~]|\[[p\d ]|[\w.@-]++ +[|\d]|\([^{]{0,200}+\{"')
+MAY_BE_WRAPPED = re.compile(r' *[\d{>`~]|\[[p\d ]|\[re|[\w.@-]++ +[|\d]|\([^{]{0,200}+\{"')
 
 
 def peel(text: str) -> Layer | None:

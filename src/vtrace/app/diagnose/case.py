@@ -4,13 +4,14 @@ import os
 from collections.abc import Iterable
 
 from vtrace.app.diagnose.hints import Hints
-from vtrace.app.diagnose.reading import SourceReader, read_paths
+from vtrace.app.diagnose.reading import read_paths, read_source
 from vtrace.app.library import load_library
 from vtrace.incidents.case import analyze_case
 from vtrace.library.library import Library, builtin_library
 from vtrace.model.diagnosis import Diagnosis, Input
 from vtrace.model.errors import InputError
 from vtrace.model.parsed import ParsedSource
+from vtrace.read.sources import Source
 
 _REASONS_SHOWN = 3
 
@@ -49,9 +50,8 @@ def _why_unreadable(inputs: list[Input]) -> str:
 
 def diagnose_text(text: str, library: Library | None = None, *, name: str = "-") -> Diagnosis:
     library = library or builtin_library()
-    reader = SourceReader(name, library)
-    reader.feed(text.encode(errors="replace"))
-    return diagnose_parsed([reader.finish()], library)
+    source = Source(name, iter([text.encode(errors="replace")]))
+    return diagnose_parsed([read_source(source, library)], library)
 
 
 def diagnose_parsed(

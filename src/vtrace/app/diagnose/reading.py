@@ -9,10 +9,10 @@ from vtrace.model.diagnosis import Input
 from vtrace.model.parsed import FilePart, ParsedSource
 from vtrace.parse.source import LITERALS, SourceParser
 from vtrace.read.literals import LiteralSet
-from vtrace.read.newest_first import is_newest_first, oldest_first
+from vtrace.read.restore import restore
 from vtrace.read.scan import Scanner, scan_literals
 from vtrace.read.sources import Source, open_all
-from vtrace.read.streams import UnreadableError, peek
+from vtrace.read.streams import UnreadableError
 
 
 @lru_cache(maxsize=4)
@@ -104,26 +104,28 @@ class _Log:
 
     def read(self, source: Source) -> None:
         described = Input(source=_printable(source.name), member=source.member)
+        part = FilePart(described, range(0))
         first = self._reader.next_number
-        head, chunks = peek(source.chunks, 1)
-        is_reversed = is_newest_first(head)
         try:
             try:
-                for chunk in oldest_first(chunks, source.notes) if is_reversed else chunks:
+                restored = restore(source.chunks, source.notes)
+                part.first_lines, part.last_lines = restored.first_lines, restored.last_lines
+                for chunk in restored.chunks:
                     self._reader.feed(chunk)
             finally:
                 self._reader.end_file()
             described.notes = source.notes
         except UnreadableError as error:
             described.status, described.notes = "unreadable", [str(error)]
-        self._parts.append(FilePart(described, range(first, self._reader.next_number), is_reversed))
+        part.numbers = range(first, self._reader.next_number)
+        self._parts.append(part)
 
     def finish(self) -> ParsedSource:
         first = self._parts[0]
         if not self.has_text:
             return ParsedSource(first.input)
         parsed = self._reader.finish()
-        if len(self._parts) == 1 and not first.is_reversed:
+        if len(self._parts) == 1 and not first.first_lines:
             parsed.input.notes += first.input.notes
             return parsed
         parsed.parts = self._parts

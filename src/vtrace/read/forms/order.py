@@ -1,0 +1,87 @@
+"""Log viewers and `journalctl --reverse` put the newest line first."""
+
+import re
+from collections.abc import Iterable
+from itertools import pairwise
+
+from vtrace.read.forms.sample import Sample, SavedLine, SavedLines, Step
+
+MAX_REVERSED_BYTES = 32 << 20
+_CLOCK = re.compile(r"(\d?\d):(\d\d:\d\d)([.,]\d+)?")
+# Seconds since 1970 or since boot at the start of a line, or the time field of an envelope.
+_COUNTED = r'\[? *(\d{10,19}|\d+(?=\.\d{6}\]))(\.\d+)?|\{.*"(?:timestamp|ts|time|__REALTIME_TIMESTAMP)" ?: ?"?([\dT:-]{10,19})(\.\d+)?'
+_MIN_SHARE_WITH_TIME = 0.5
+_MAX_WHOLE_FIELDS = 3
+
+
+def learn_order(sample: Sample) -> Step | None:
+    return _oldest_first if is_newest_first(sample) else None
+
+
+def is_newest_first(sample: Sample) -> bool:
+    # The lines of one record are in order either way.
+    by_record = _has_records(sample.lines)
+    texts = [line.text for line in sample.lines if not (by_record and line.continues)]
+    forwards, backwards = traceback_votes(texts)
+    if forwards > backwards:
+        return False
+    times = list(filter(None, map(_time_of, texts)))
+    if not sample.starts and len(times) < len(texts) * _MIN_SHARE_WITH_TIME:
+        return False
+    backwards *= 2
+    for (earlier, fraction), (later, next_fraction) in pairwise(times):
+        if earlier == later and fraction and next_fraction:
+            earlier, later = fraction[1:], next_fraction[1:]
+        forwards += earlier < later
+        backwards += earlier > later
+    return backwards >= 2 and backwards > 2 * forwards
+
+
+def traceback_votes(texts: Iterable[str]) -> tuple[int, int]:
+    """How many pairs of traceback lines are in Python's order, and how many are reversed."""
+    kinds = "".join(
+        "F" if 'File "' in text else "T" if "Traceback (" in text else "^" if "^^" in text else "."
+        for text in texts
+    )
+    return (
+        kinds.count("TF") + kinds.count("^F"),
+        len(re.findall(r"FT(?!F)|F\^", kinds)),
+    )
+
+
+def newest_part_note() -> str:
+    return (
+        f"the newest line is first, and only the newest {MAX_REVERSED_BYTES >> 20} MiB "
+        "were read; export it oldest first (logcli --forward)"
+    )
+
+
+def _has_records(lines: list[SavedLine]) -> bool:
+    """False for a whole log in one or two fields, such as an issue's title and body."""
+    return sum(not line.continues for line in lines) > _MAX_WHOLE_FIELDS
+
+
+def _time_of(text: str) -> tuple[str, str | None] | None:
+    if text[:1] in "{[0123456789" and (counted := re.match(_COUNTED, text[:4096])):
+        return (counted[1] or counted[3]).zfill(20), counted[2] or counted[4]
+    # A progress bar counts the time that is left.
+    clock = _CLOCK.search(text[:200].partition("%|")[0])
+    return clock and (f"{clock[1]:0>2}:{clock[2]}", clock[3])
+
+
+def _oldest_first(lines: SavedLines, notes: list[str]) -> SavedLines:
+    held: list[SavedLine] = []
+    size = 0
+    for line in lines:
+        size += len(line.text) + 1
+        if size > MAX_REVERSED_BYTES:
+            notes.append(newest_part_note())
+            break
+        held.append(line)
+    by_record = _has_records(held)
+    record: list[SavedLine] = []
+    while held:
+        record.append(held.pop())
+        if not (by_record and record[-1].continues and held):
+            yield from reversed(record)
+            record = []

@@ -1,0 +1,199 @@
+"""Any text that a tool put in front of every line, such as a time, a name or an indent."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import groupby
+
+from vtrace.read.envelopes import peel
+from vtrace.read.forms.sample import EXCEPTION, LINE_START, Sample, SavedLines, Step
+from vtrace.read.lines import without_colours
+
+_MIN_LINES = 2
+_SHARE_OF_STARTS = 0.6
+_SHARE_OF_LINES = 0.9
+_MAX_SHAPES = 12
+_MAX_REPLICAS = 32
+_TIME = r"\d+(?:[-/.]\d+){2}T?|\d+(?::\d\d)+(?:[.,]\d+)?|\d+\.\d+"
+# These vary from line to line within one server.
+_NOT_A_REPLICA = (
+    r"(?i)(?:std)?(?:out|err)|output|debug|info|notice|warn(?:ing)?|error|critical|fatal|default"
+    r"|[diwefpo]"
+)
+
+
+@dataclass
+class _Shape:
+    """Prefixes with the same punctuation, and the words that stand between it."""
+
+    punctuation: tuple[str, ...]
+    starts: list[re.Match[str]]
+
+    @property
+    def words(self) -> list[tuple[str, ...]]:
+        """The values seen in each place."""
+        return list(zip(*(re.findall(r"\w+", _prefix(s)) for s in self.starts), strict=True))
+
+    @property
+    def gap(self) -> str:
+        """The white space between the prefix and the line."""
+        gaps = [_gap(start) for start in self.starts if not start[0].startswith("File")]
+        # Python indents a frame by two spaces.
+        return min(gaps or [_gap(start).removesuffix("  ") for start in self.starts], key=len)
+
+    def pattern(self, *, is_exact: bool) -> str:
+        parts = [r"[ \t]*"] if self.punctuation != ("",) else []
+        for mark, values in zip(self.punctuation, [*self.words, None], strict=True):
+            parts.append(r"[ \t]+".join(map(re.escape, mark.split(" "))))
+            if values and all(map(str.isdigit, values)):
+                parts.append(r"(\d+)")
+            elif values and is_exact and not any(c.isdigit() for c in values[0]):
+                parts.append(f"({'|'.join(sorted(set(values)))})")
+            elif values:
+                parts.append(r"(\w+)")
+        gap = self.gap
+        if self.punctuation == ("",):
+            return rf"[ \t]{{1,{len(gap)}}}"
+        return "".join(parts) + (rf"(?:[ \t]{{1,{len(gap)}}}|$)" if gap else "")
+
+
+def learn_whole_prefix(sample: Sample) -> Step | None:
+    """A prefix on every line was added after any wrapping, so it comes off first."""
+    return _learn(sample, _SHARE_OF_LINES)
+
+
+def learn_prefix(sample: Sample) -> Step | None:
+    return _learn(sample, 0)
+
+
+def has_envelope(sample: Sample) -> bool:
+    """Whether most lines are in an envelope that the scan opens by itself."""
+    texts = [start.string for start in sample.starts[:100]] or sample.plain[:100]
+    layers = list(filter(None, map(peel, texts)))
+    # Numbered lines look like those of `srun --label`, but no number comes twice.
+    labels = [layer.label for layer in layers if layer.label]
+    is_numbered = len(labels) > _MIN_LINES and len(set(labels)) == len(labels)
+    return len(layers) * 2 > len(texts) and not is_numbered
+
+
+def _learn(sample: Sample, share_of_lines: float) -> Step | None:
+    prefixed = [start for start in sample.starts if _is_prefixed(start)]
+    # One line is enough to learn from, if all the others then match.
+    needed = max(1 if share_of_lines else _MIN_LINES, len(sample.starts) * _SHARE_OF_STARTS)
+    if len(prefixed) < needed or has_envelope(sample):
+        return None
+    shapes = list(_shapes(prefixed))
+    # Where some lines have no prefix, their first words must not pass for one.
+    is_exact = len(prefixed) < max(len(sample.starts), _MIN_LINES) or not share_of_lines
+    patterns = [re.compile(shape.pattern(is_exact=is_exact)) for shape in shapes]
+
+    def covered(texts: list[str]) -> int:
+        return sum(any(pattern.match(text) for pattern in patterns) for text in texts)
+
+    # A frame's top and bottom have no words.
+    lines = [text for text in sample.plain if re.search(r"\w", text)]
+    if covered([start.string for start in prefixed]) < needed:
+        return None
+    if covered(lines) < max(_MIN_LINES, min(len(lines) * share_of_lines, len(lines) - 1)):
+        return None
+    return _Remover(patterns, _replica_places(shapes))
+
+
+@dataclass
+class _Remover:
+    patterns: list[re.Pattern[str]]
+    # For each pattern, the groups that name a replica. Empty if there is only one replica.
+    places: list[list[int]]
+
+    def __call__(self, lines: SavedLines, notes: list[str]) -> SavedLines:
+        own_start = re.compile(f"{LINE_START.pattern}|{EXCEPTION}")
+        replica = None
+        for line in lines:
+            text = without_colours(line.text)
+            matches = (pattern.match(text) for pattern in self.patterns)
+            found = next(filter(None, matches), None)
+            if found and not own_start.match(text):
+                line.text = text[found.end() :]
+                if self.places:
+                    replica = _name(found, self.places[self.patterns.index(found.re)])
+            if replica:
+                line.replica = f"{line.replica}/{replica}" if line.replica else replica
+            yield line
+
+
+def _name(found: re.Match[str], places: list[int]) -> str | None:
+    """The whole words of the prefix that hold these groups."""
+    words = re.finditer(r"[\w.,/-]+", found[0])
+    return " ".join(
+        w[0] for w in words if any(w.start() <= found.start(p) < w.end() for p in places)
+    )
+
+
+def _prefix(start: re.Match[str]) -> str:
+    return start.string[: start.start()]
+
+
+def _gap(start: re.Match[str]) -> str:
+    prefix = _prefix(start)
+    return prefix[len(prefix.rstrip()) :]
+
+
+def _is_prefixed(start: re.Match[str]) -> bool:
+    prefix = _prefix(start)
+    if start[0].startswith("File"):
+        prefix = prefix.removesuffix("  ")
+    # Neither a progress bar nor the margin of an exception group is a prefix.
+    return bool(prefix) and not re.search(r"\w$|%\||\r|^ {2,}[|+] ", prefix)
+
+
+def _shapes(starts: list[re.Match[str]]) -> Iterator[_Shape]:
+    groups: dict[tuple[str, ...], list[re.Match[str]]] = defaultdict(list)
+    for start in starts:
+        groups[tuple(re.split(r"\w+", " ".join(_prefix(start).split())))].append(start)
+    common = sorted(groups.items(), key=lambda group: -len(group[1]))[:_MAX_SHAPES]
+    shapes = [_Shape(*group) for group in common]
+    main = shapes[0]
+    kept: list[re.Pattern[str]] = []
+    for shape in sorted(shapes, key=lambda shape: len(_prefix(shape.starts[0]).rstrip())):
+        is_like_main = main.punctuation[-1] and shape.punctuation[-1] == main.punctuation[-1]
+        is_common = (
+            len(shape.starts) >= max(_MIN_LINES, len(starts) / 10) or is_like_main or shape is main
+        )
+        # The rest of a longer prefix is the line's own text, or is left for the next round.
+        is_longer = any(pattern.match(shape.starts[0].string) for pattern in kept)
+        if is_common and not is_longer and (shape.gap or shape.punctuation != ("",)):
+            kept.append(re.compile(shape.pattern(is_exact=False)))
+            yield shape
+
+
+def _replica_places(shapes: list[_Shape]) -> list[list[int]]:
+    """Names in the prefix tell replicas apart if one kind of process has several of them."""
+    places = [list(_naming_places(shape, is_alone=len(shapes) == 1)) for shape in shapes]
+    names: dict[str, set[tuple[str, ...]]] = defaultdict(set)
+    for shape, chosen in zip(shapes, places, strict=True):
+        for start in shape.starts:
+            words = re.findall(r"\w+", _prefix(start))
+            process = start[0].partition("pid=")[0] if start[0].startswith("(") else ""
+            names[process].add(tuple(words[place - 1] for place in chosen))
+    if len(names) > 1:
+        names.pop("", None)
+    return places if any(len(seen) > 1 for seen in names.values()) else []
+
+
+def _naming_places(shape: _Shape, *, is_alone: bool) -> Iterator[int]:
+    prefix = _prefix(shape.starts[0])
+    times = [range(*found.span()) for found in re.finditer(_TIME, prefix)]
+    words = zip(re.finditer(r"\w+", prefix), shape.words, strict=True)
+    for place, (word, values) in enumerate(words, 1):
+        counts = Counter(values)
+        is_time = any(word.start() in span or word.end() - 1 in span for span in times)
+        if is_time or any(re.fullmatch(_NOT_A_REPLICA, value) for value in counts):
+            continue
+        takes_turns = sum(1 for _ in groupby(values)) > len(counts)
+        is_few = len(counts) <= min(_MAX_REPLICAS, len(values) / 3)
+        # A word just before a time may be a month, which changes but never comes back.
+        is_month = word[0].isalpha() and re.match(r"\W{1,3}\d{1,4}[ ,]", prefix[word.end() :])
+        is_name = not is_month and (not word[0].isdigit() or not times)
+        if is_few and (takes_turns or (is_name and (len(counts) > 1 or not is_alone))):
+            yield place

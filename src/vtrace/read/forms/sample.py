@@ -1,0 +1,108 @@
+"""The lines that pass from step to step, and the sample from which each step is learnt."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+from vtrace.read.lines import without_colours
+
+SAMPLE_BYTES = 1 << 18
+_STUDIED_LINES = 600
+_REACH = 300
+
+# What vLLM, PyTorch, uvicorn and Python print at the start of a line.
+PROCESS = r"\([\w\- =.:]{0,80}pid=\d+|\[rank\d+\]:"
+LOGGER = (
+    r"(?:DEBUG|INFO|WARNING|ERROR|CRITICAL)(?: +(?:\d{4}-)?\d\d-\d\d +\d\d:|:  | *: \S+ - \")"
+    r"|\[?[VIWEF]\d{3,4} +\d\d:\d\d:"
+)
+TRACEBACK = r"Traceback +\(most|File +[\"“][^\"”]*(?:[\"”], +line|$)"
+EXCEPTION = r"[\w.]*(?:Error|Exception)(?::|$)"
+_WEAK_START = r"(?<![\w.])[\w.]*[a-z](?:Error|Exception): |usage: |vllm serve: "
+LINE_START = re.compile(f"{PROCESS}|{LOGGER}|{TRACEBACK}")
+
+
+@dataclass(slots=True)
+class SavedLine:
+    """A line of text, and the first and last line of the file that it came from."""
+
+    text: str
+    first: int
+    last: int
+    replica: str | None = None
+    # Whether it is of the same record as the line above, and so stays below it.
+    continues: bool = False
+
+
+SavedLines = Iterator[SavedLine]
+# It adds a note to the list if it cannot restore everything.
+Step = Callable[[SavedLines, list[str]], SavedLines]
+
+
+class Sample:
+    def __init__(self, lines: list[SavedLine]) -> None:
+        self.lines = lines
+        self.text = "\n".join(line.text for line in lines)
+
+    @cached_property
+    def plain(self) -> list[str]:
+        """The first lines that hold text, without their colours."""
+        texts = (line.text for line in self.lines[:_STUDIED_LINES])
+        return [text for text in without_colours("\n".join(texts)).split("\n") if text.strip()]
+
+    @cached_property
+    def starts(self) -> list[re.Match[str]]:
+        """Where the program's own line starts, in each line of `plain` that shows it."""
+        starts = list(filter(None, (LINE_START.search(text, 0, _REACH) for text in self.plain)))
+        if starts or "NVRM" in self.text:
+            return starts
+        weak = re.compile(_WEAK_START)
+        return list(filter(None, (weak.search(text, 0, _REACH) for text in self.plain)))
+
+
+def take_sample(lines: SavedLines) -> Sample:
+    taken, size = [], 0
+    for line in lines:
+        taken.append(line)
+        size += len(line.text) + 1
+        if size >= SAMPLE_BYTES:
+            break
+    return Sample(taken)
+
+
+def looks_logged(text: str) -> bool:
+    return bool(
+        LINE_START.search(text)
+        or re.search(
+            r"Error\b|(?:Exception|error): \S|vllm serve |Traceback \(|\.py:\d+\]|NVRM: ", text
+        )
+    )
+
+
+def each_text(change: Callable[[str], str], note: str | None = None) -> Step:
+    """A step that changes every line by itself."""
+
+    def step(lines: SavedLines, notes: list[str]) -> SavedLines:
+        if note:
+            notes.append(note)
+        for line in lines:
+            line.text = change(line.text)
+            yield line
+
+    return step
+
+
+def split_record(line: SavedLine) -> SavedLines:
+    """The lines of a text that has line feeds in it."""
+    texts = line.text.replace("\xa0", " ").removesuffix("\n").split("\n")
+    is_spread = line.last - line.first >= len(texts) - 1
+    for index, text in enumerate(texts):
+        first = line.first + index if is_spread else line.first
+        last = first if is_spread and index < len(texts) - 1 else line.last
+        yield SavedLine(text.rstrip("\r"), first, last, line.replica, line.continues or index > 0)
+
+
+def kinds_of(texts: Iterable[str]) -> int:
+    """How many of the texts differ in more than their numbers."""
+    return len({re.sub(r"\d+", "", text) for text in texts})

@@ -1,0 +1,265 @@
+"""Lines that a terminal or an editor broke at a fixed width, or cut off there."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from itertools import pairwise
+
+from vtrace.read.blocks import MAX_LINE_BYTES
+from vtrace.read.forms.sample import (
+    EXCEPTION,
+    LOGGER,
+    PROCESS,
+    TRACEBACK,
+    Sample,
+    SavedLine,
+    SavedLines,
+    Step,
+    kinds_of,
+    looks_logged,
+)
+from vtrace.read.forms.spacing import split_header
+from vtrace.read.lines import without_colours
+
+_MIN_WIDTH = 20
+_MIN_KINDS = 3
+_OPENING = 10
+_HEADED = rf" *(?:{PROCESS}|{LOGGER})|\[?\d{{4}}-\d\d-\d\d[T ]\d\d:|\([A-Z][\w-]+ p"
+_IN_TRACEBACK = rf" *(?:{TRACEBACK})|During handling|The above exception|  File$"
+# An envelope, a line of another program, or a writer's mark for lines left out.
+_OTHER = (
+    r'\{"(?:log|line|labels)":|.{1,9}:(?= \(\w+ pid=)|(?:srun|slurmstepd|usage): | *\.\.\.$|```'
+)
+# A mark that some programs put at a break or a cut.
+_MARK = "\\↩⏎>$…"
+
+Measure = Callable[[str], int]
+
+
+def _bytes(text: str) -> int:
+    # A break inside a character leaves its bytes as lone surrogates.
+    return len(
+        text.encode(
+            errors="surrogateescape" if "\udc80" <= max(text, default="") <= "\udcff" else "replace"
+        )
+    )
+
+
+def _columns(text: str) -> int:
+    text = without_colours(text).rpartition("\r")[2].expandtabs()
+    if text.isascii():
+        return len(text)
+    return len(text) + sum(unicodedata.east_asian_width(character) in "WF" for character in text)
+
+
+@dataclass(frozen=True)
+class _Wrap:
+    width: int
+    measure: Measure
+    # How the lines that surely start a line begin.
+    openings: frozenset[str]
+    at_words: bool = False
+    # Whether spaces at the end of a line were dropped.
+    is_trimmed: bool = False
+    mark: str = ""
+
+    def __call__(self, lines: SavedLines, notes: list[str]) -> SavedLines:
+        notes.append(
+            f"its lines were wrapped at {self.width} columns and have been joined again; "
+            "a few may be joined wrongly, so use the original log if you have it"
+        )
+        for line, _ in self.joined(lines):
+            yield line
+
+    def joined(self, lines: SavedLines) -> Iterator[tuple[SavedLine, list[str]]]:
+        """Each whole line, and the pieces that it was in."""
+        whole, pieces = None, [""]
+        for line in lines:
+            is_same = whole and whole.replica == line.replica and len(whole.text) < MAX_LINE_BYTES
+            glue = self._glue(whole.text, pieces[-1], line.text) if whole and is_same else None
+            if whole and glue is not None:
+                whole.text = whole.text.removesuffix(self.mark) + glue + line.text
+                whole.first, whole.last = min(whole.first, line.first), max(whole.last, line.last)
+                pieces.append(line.text)
+                continue
+            if whole:
+                yield whole, pieces
+            whole, pieces = replace(line), [line.text]
+        if whole:
+            if not self.at_words and self.measure(pieces[-1]) == self.width:
+                whole.text = _without_last_number(whole.text)
+            yield whole, pieces
+
+    def _glue(self, whole: str, piece: str, below: str) -> str | None:
+        """What stood at the break, or None if `below` is a line of its own."""
+        room = self.width - self.measure(piece)
+        if room < 0 or not below or not piece.endswith(self.mark):
+            return None
+        if self.mark:
+            return None if room else ""
+        if room and not (self.at_words or self.is_trimmed or not below[0].isascii()):
+            return None
+        glue = (
+            self._word_glue(piece, below, room) if self.at_words else self._fill(whole, below, room)
+        )
+        return None if glue is None or self.starts_line(whole, below) else glue
+
+    def _fill(self, whole: str, below: str, room: int) -> str | None:
+        # A character of several bytes or columns moves down whole.
+        if room < self.measure(below[0]) or not room:
+            return ""
+        if not self.is_trimmed:
+            return None
+        is_indent = not split_header(without_colours(whole))[1].strip() and whole.strip()
+        return (
+            " " * room if room == 1 or is_indent or re.search(r"(?:INFO|\(\)):$", whole) else None
+        )
+
+    def _word_glue(self, piece: str, below: str, room: int) -> str | None:
+        word = below.partition(" ")[0]
+        if self.measure(word) + 1 <= room or (below[0] == " " and self.is_trimmed):
+            return None
+        if not self.is_trimmed:
+            return "" if piece.endswith(" ") or not room else None
+        is_long_word = len(piece.rpartition(" ")[2]) + len(word) > self.width
+        return "" if (is_long_word and not room) or re.search(r"\w-$", piece) else " "
+
+    def starts_line(self, above: str, text: str) -> bool:
+        header, body = split_header(without_colours(above[:2000]))
+        text = without_colours(text)
+        if header and not body.strip():
+            # The break came right after a process prefix or a logger's header.
+            has_logger = re.search(LOGGER, header)
+            return bool(re.match(_HEADED if has_logger else re.escape(header[:_OPENING]), text))
+        if re.match(_HEADED, text) or re.match(_IN_TRACEBACK, text):
+            return True
+        opening = _opening(text)
+        is_like_above = opening == _opening(without_colours(above[:99])) and opening[-3:].strip()
+        if (
+            opening in self.openings
+            or (is_like_above and opening.strip())
+            or re.match(_OTHER, text)
+        ):
+            return True
+        is_frame = re.search(r'File "[^"]*", line \d+, in \S+$', body)
+        if is_frame and text.startswith("  "):
+            return True
+        is_code = not header and body.startswith("    ") and not is_frame
+        if is_code and re.fullmatch(r" +[\^~]*", text):
+            return bool(body.strip(" ^~"))
+        return bool(is_code and re.match(EXCEPTION, text) and re.search(r"[\^~)\]]$", body))
+
+
+def learn_wrap(sample: Sample) -> Step | None:
+    texts = [line.text for line in sample.lines]
+    is_simple = sample.text.isascii() and not re.search("[\x1b\r\t]", sample.text)
+    best: tuple[int, _Wrap] | None = None
+    for measure in (len,) if is_simple else (len, _bytes, _columns):
+        for wrap in _candidates(texts, measure):
+            breaks = _evidence(wrap, sample.lines)
+            if breaks > (best[0] if best else 0):
+                best = breaks, wrap
+    return best and best[1]
+
+
+def learn_cut(sample: Sample) -> Step | None:
+    """A pager or a narrow pane shows only the start of a long line."""
+    texts = [text for text in sample.plain if not text.startswith("{")]
+    width = max(map(len, texts), default=0)
+    full = [start.string for start in sample.starts if len(start.string) == width]
+    if (
+        width < _MIN_WIDTH
+        or kinds_of(split_header(text)[1][:30] or text for text in full) < _MIN_KINDS
+    ):
+        return None
+    mark = full[0][-1] if full[0][-1] in _MARK and len({text[-1] for text in full}) == 1 else ""
+
+    def step(lines: SavedLines, notes: list[str]) -> SavedLines:
+        notes.append(
+            f"its lines are cut off at {width} columns, so the end of each long line is missing; "
+            "save the log to a file and diagnose that"
+        )
+        for line in lines:
+            if len(text := without_colours(line.text)) == width:
+                line.text = _without_last_number(text.removesuffix(mark).removesuffix("..."))
+            yield line
+
+    return step
+
+
+def _without_last_number(text: str) -> str:
+    """8192 cut after three digits must not become 819."""
+    kept = text.rstrip("0123456789.,")
+    return kept + "…" if re.search(r"\d", text[len(kept) :]) else text
+
+
+def _opening(text: str) -> str:
+    return re.sub(r"\d", "0", text[:_OPENING])
+
+
+def _candidates(texts: list[str], measure: Measure) -> Iterator[_Wrap]:
+    lengths = list(map(measure, texts))
+    counts = Counter(lengths)
+    widths = {max(lengths, default=0), counts.most_common(1)[0][0] if counts else 0}
+    # Some programs leave a long word whole, and a paste may have a longer line above it.
+    widths.add(
+        max((n for n, text in zip(lengths, texts, strict=True) if " " in text.strip()), default=0)
+    )
+    widths.add(max((n for n, count in counts.items() if count >= _MIN_KINDS), default=0))
+    for width in sorted(widths):
+        longer = sum(
+            n > width and " " in text.strip() for n, text in zip(lengths, texts, strict=True)
+        )
+        if width < _MIN_WIDTH or longer * 10 > counts[width]:
+            continue
+        near = [i for i, n in enumerate(lengths[:-1]) if width - _MIN_WIDTH < n <= width]
+        if all(re.match(_HEADED, without_colours(texts[i + 1])) for i in near):
+            continue
+        certain = (below for n, below in zip(lengths, texts[1:], strict=False) if n < width / 2)
+        openings = Counter(_opening(without_colours(text)) for text in [texts[0], *certain])
+        known = frozenset(o for o, n in openings.items() if n > 1 and len(o.strip()) == _OPENING)
+        ends = {text[-1] for n, text in zip(lengths, texts, strict=True) if n == width}
+        is_trimmed = not any(texts[i].endswith(" ") for i in near)
+        wrap = _Wrap(width, measure, known, is_trimmed=is_trimmed)
+        if len(ends) == 1 and (mark := ends.pop()) in _MARK[:3]:
+            yield replace(wrap, mark=mark)
+        else:
+            yield replace(wrap, at_words=_is_at_words(wrap, texts, near))
+
+
+def _is_at_words(wrap: _Wrap, texts: list[str], near: list[int]) -> bool:
+    by_words = replace(wrap, at_words=True)
+    breaks = [i for i in near if by_words._glue(texts[i], texts[i], texts[i + 1]) is not None]
+    early = sum(wrap.measure(texts[i]) < wrap.width - 2 for i in breaks)
+    return early * 4 > len(breaks)
+
+
+def _evidence(wrap: _Wrap, lines: list[SavedLine]) -> int:
+    """How many breaks joining would mend, or 0 if they may well be chance."""
+    joined = list(wrap.joined(iter(lines)))
+    breaks = [
+        pair
+        for line, pieces in joined
+        if len(pieces) > 1 and looks_logged(without_colours(line.text))
+        for pair in pairwise(pieces)
+    ]
+    unbroken = [pieces[-1] for _, pieces in joined if wrap.measure(pieces[-1]) == wrap.width]
+    if kinds_of(unbroken) > len(breaks) / 2:
+        return 0
+    if kinds_of(above for above, _ in breaks) >= _MIN_KINDS or wrap.mark:
+        return len(breaks)
+    # In a short log, one or two breaks must do, if they are where no line would start.
+    is_inside = all(_is_inside_line(above, below) for above, below in breaks)
+    is_widest = all(wrap.measure(line.text) <= wrap.width for line in lines)
+    return len(breaks) if is_inside and is_widest else 0
+
+
+def _is_inside_line(above: str, below: str) -> bool:
+    if re.match(r"[\w./-]+(?::\d+)*: |\d\d:\d\d:|/|\[ *\d", below) or below.startswith("  "):
+        return False
+    is_in_number = above[-1].isdigit() and below[0].isdigit()
+    return is_in_number or bool(
+        re.match(r"[ a-z\d_,.:;'\"=)\]}-]", below) and not re.search(r"[.!?]$", above)
+    )

@@ -1,0 +1,163 @@
+"""Gives back the log that a program printed, however it was saved.
+
+The scan, the excerpts, the log view and masking all read a file through `restore`.
+"""
+
+import re
+from array import array
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from itertools import chain
+
+from vtrace.read.blocks import MAX_LINE_BYTES, BlockCutter, blocks_of
+from vtrace.read.forms import characters, frames, order, prefixes, spacing, wraps
+from vtrace.read.forms.sample import (
+    SAMPLE_BYTES,
+    Sample,
+    SavedLine,
+    SavedLines,
+    Step,
+    take_sample,
+)
+from vtrace.read.lines import Unwrapper
+from vtrace.read.streams import CHUNK_BYTES, Chunks, UnreadableError, failing
+
+# A JSON export may be all on one line.
+MAX_EXPORT_LINE_BYTES = 128 << 20
+_MAX_STEPS = 12
+
+Learner = Callable[[Sample], Step | None]
+
+
+def _learn_export(sample: Sample) -> Step | None:
+    if _is_bare(sample):
+        return None
+    from vtrace.read.forms.exports import learn_export
+
+    return learn_export(sample)
+
+
+def _is_bare(sample: Sample) -> bool:
+    return any(s.start() == 0 and s.string is sample.plain[0] for s in sample.starts[:1])
+
+
+# A form that was applied later hides those applied earlier, so the order is from the outside in.
+_LEARNERS: dict[str, Learner] = {
+    "export": _learn_export,
+    "string": characters.learn_escapes,
+    "html": characters.learn_html,
+    "blank lines": spacing.learn_blank_lines,
+    "doubled spaces": spacing.learn_doubled_spaces,
+    "frame": frames.learn_frame,
+    "prefix": prefixes.learn_whole_prefix,
+    "wrap": wraps.learn_wrap,
+    "quotes": characters.learn_curly_quotes,
+    "order": order.learn_order,
+    "partial prefix": prefixes.learn_prefix,
+    "cut": wraps.learn_cut,
+    "indentation": spacing.learn_indentation,
+}
+_REPEATABLE = {"export", "html", "prefix", "frame"}
+
+
+@dataclass
+class RestoredLog:
+    chunks: Chunks
+    # The forms that were undone. With none, the chunks are the file's own bytes.
+    forms: list[str] = field(default_factory=list)
+    # For each restored line, the first and the last line of the file that it came from.
+    # They are filled while the chunks are read.
+    first_lines: "array[int]" = field(default_factory=lambda: array("I"))
+    last_lines: "array[int]" = field(default_factory=lambda: array("I"))
+
+
+def restore(chunks: Chunks, notes: list[str]) -> RestoredLog:
+    """`notes` gets whatever could not be restored. Raises UnreadableError."""
+    head, chunks = _head_of(chunks)
+    found = _next_steps(Sample(list(_lines_of(BlockCutter().read(head)))), [])
+    if not found:
+        return RestoredLog(chunks)
+    limit = MAX_EXPORT_LINE_BYTES if found.keys() & {"export", "string", "html"} else MAX_LINE_BYTES
+    lines = _lines_of(blocks_of(chunks, notes, limit))
+    restored = RestoredLog(iter(()))
+    while found and len(restored.forms) < _MAX_STEPS:
+        for name, step in found.items():
+            lines = step(lines, notes)
+            restored.forms.append(name)
+        sample = take_sample(lines)
+        lines = chain(sample.lines, lines)
+        found = _next_steps(sample, restored.forms)
+    restored.chunks = _chunks_of(lines, restored)
+    return restored
+
+
+def _next_steps(sample: Sample, done: list[str]) -> dict[str, Step]:
+    for name, learn in _LEARNERS.items():
+        if (name in _REPEATABLE or name not in done) and (step := learn(sample)):
+            return {name: step}
+        # The scan opens envelopes by itself, so here they come off only to reach another form.
+        if name == "order" and "envelope" not in done and prefixes.has_envelope(sample):
+            inside = Sample(list(_without_envelopes(map(replace, sample.lines), [])))
+            found = _next_steps(inside, [*done, "envelope"])
+            return {"envelope": _without_envelopes, **found} if found else {}
+    return {}
+
+
+def _head_of(chunks: Chunks) -> tuple[list[bytes], Chunks]:
+    head: list[bytes] = []
+    size = 0
+    try:
+        while size < SAMPLE_BYTES and (chunk := next(chunks, None)) is not None:
+            head.append(chunk)
+            size += len(chunk)
+    except UnreadableError as error:
+        chunks = failing(str(error))
+    return [b"".join(head)[: 2 * SAMPLE_BYTES]], chain(head, chunks)
+
+
+def _lines_of(blocks: Iterable[bytes]) -> SavedLines:
+    number = 0
+    for block in blocks:
+        # A wrap by bytes may fall inside a character, whose bytes must survive until it is joined.
+        for text in block.decode(errors="surrogateescape").removesuffix("\n").split("\n"):
+            number += 1
+            yield SavedLine(text.rstrip("\r"), number, number)
+
+
+def _without_envelopes(lines: SavedLines, notes: list[str]) -> SavedLines:
+    unwrapper = Unwrapper()
+    for line in lines:
+        taken = unwrapper.take(_encoded(line.text), line.first)
+        for index, inner in enumerate(taken):
+            label = inner.replica or next(iter(unwrapper.replicas), None)
+            replica = "/".join(filter(None, (line.replica, label))) or None
+            yield SavedLine(
+                inner.text, inner.number, line.last, replica, line.continues or index > 0
+            )
+    for inner in unwrapper.flush():
+        yield SavedLine(inner.text, inner.number, inner.number)
+    notes += unwrapper.notes.values()
+
+
+def _chunks_of(lines: SavedLines, restored: RestoredLog) -> Iterator[bytes]:
+    texts: list[str] = []
+    size = 0
+    for line in lines:
+        restored.first_lines.append(line.first)
+        restored.last_lines.append(line.last)
+        label = (
+            "[replica {}] ".format(re.sub(r"[\]\r\n]", "", line.replica)) if line.replica else ""
+        )
+        texts.append(f"{label}{line.text.replace(chr(10), ' ')}\n")
+        size += len(line.text) + 1
+        if size >= CHUNK_BYTES:
+            yield _encoded("".join(texts))
+            texts, size = [], 0
+    yield _encoded("".join(texts))
+
+
+def _encoded(text: str) -> bytes:
+    try:
+        return text.encode(errors="surrogateescape")
+    except UnicodeEncodeError:
+        return text.encode(errors="replace")
