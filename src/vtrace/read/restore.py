@@ -12,6 +12,7 @@ from itertools import chain
 from vtrace.read.blocks import MAX_LINE_BYTES, BlockCutter, blocks_of
 from vtrace.read.forms import characters, frames, order, prefixes, spacing, wraps
 from vtrace.read.forms.sample import (
+    LINE_START,
     SAMPLE_BYTES,
     Sample,
     SavedLine,
@@ -24,21 +25,16 @@ from vtrace.read.streams import CHUNK_BYTES, Chunks, UnreadableError, failing
 
 # A JSON export may be all on one line.
 MAX_EXPORT_LINE_BYTES = 128 << 20
-_MAX_STEPS = 12
 
 Learner = Callable[[Sample], Step | None]
 
 
 def _learn_export(sample: Sample) -> Step | None:
-    if _is_bare(sample):
+    if not sample.plain or LINE_START.match(sample.plain[0]):
         return None
     from vtrace.read.forms.exports import learn_export
 
     return learn_export(sample)
-
-
-def _is_bare(sample: Sample) -> bool:
-    return any(s.start() == 0 and s.string is sample.plain[0] for s in sample.starts[:1])
 
 
 # A form that was applied later hides those applied earlier, so the order is from the outside in.
@@ -57,7 +53,8 @@ _LEARNERS: dict[str, Learner] = {
     "cut": wraps.learn_cut,
     "indentation": spacing.learn_indentation,
 }
-_REPEATABLE = {"export", "html", "prefix", "frame"}
+# These may be inside themselves, as an export of a shipper's records is.
+_MAX_USES = {"export": 3, "html": 3, "prefix": 3, "frame": 2}
 
 
 @dataclass
@@ -80,7 +77,7 @@ def restore(chunks: Chunks, notes: list[str]) -> RestoredLog:
     limit = MAX_EXPORT_LINE_BYTES if found.keys() & {"export", "string", "html"} else MAX_LINE_BYTES
     lines = _lines_of(blocks_of(chunks, notes, limit))
     restored = RestoredLog(iter(()))
-    while found and len(restored.forms) < _MAX_STEPS:
+    while found:
         for name, step in found.items():
             lines = step(lines, notes)
             restored.forms.append(name)
@@ -93,7 +90,7 @@ def restore(chunks: Chunks, notes: list[str]) -> RestoredLog:
 
 def _next_steps(sample: Sample, done: list[str]) -> dict[str, Step]:
     for name, learn in _LEARNERS.items():
-        if (name in _REPEATABLE or name not in done) and (step := learn(sample)):
+        if done.count(name) < _MAX_USES.get(name, 1) and (step := learn(sample)):
             return {name: step}
         # The scan opens envelopes by itself, so here they come off only to reach another form.
         if name == "order" and "envelope" not in done and prefixes.has_envelope(sample):

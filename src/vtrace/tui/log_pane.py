@@ -139,14 +139,14 @@ class LogPane(Vertical):
         number = dossier.incident.cause.line
         try:
             blocks = file.build()
-            while len(file) < number and next(blocks, True) is None:
+            while not file.has_reached(number) and next(blocks, True) is None:
                 yield None
-            if len(file) < number or not still_reads(
-                dossier.excerpt.lines[number], file[number - 1][1]
-            ):
+            stored = dossier.excerpt.lines[number]
+            row = file.row_of(number, stored)
+            if row is None or not still_reads(stored, file[row][1]):
                 yield partial(self._tell, "The file has changed. This is the stored excerpt.")
                 return
-            yield partial(self._switch_to_file, _processes_around(file, number))
+            yield partial(self._switch_to_file, _processes_around(file, row))
             yield from blocks
             yield self._finish_indexing
         except (OSError, UnreadableError):
@@ -202,9 +202,9 @@ class LogPane(Vertical):
         self._file, self._is_indexed = None, False
 
 
-def _processes_around(file: LogFile, number: int) -> dict[str, str]:
+def _processes_around(file: LogFile, middle: int) -> dict[str, str]:
     reach = _LINES_SEARCHED_FOR_PROCESSES
-    rows = range(max(0, number - reach), min(len(file), number + reach))
+    rows = range(max(0, middle - reach), min(len(file), middle + reach))
     return processes_in([file[row] for row in rows])
 
 

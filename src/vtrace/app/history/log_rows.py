@@ -10,10 +10,14 @@ from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import IO, Protocol
 
-from vtrace.app.history.excerpts import file_blocks, line_text
-from vtrace.read.blocks import count_lines, ended
+from vtrace.read.blocks import blocks_of, count_lines, ended
+from vtrace.read.lines import decode
+from vtrace.read.restore import RestoredLog, restore
+from vtrace.read.sources import open_sources
 
+MAX_LINE = 2000
 _CACHED_BLOCKS = 8
+_COPY_IN_MEMORY_BYTES = 8 << 20
 _PROCESS = re.compile(r"\(([\w\- =.:]{1,60}?) pid=(?=\d)|\[(rank\d+)\]")
 _PLACEHOLDER = re.compile(r"REDACTED_[A-Z]+(?:_\d+)?")
 _COMPARED_LENGTH = 200
@@ -31,7 +35,12 @@ class Rows(Protocol):
 
 def row_at(rows: Rows, number: int) -> int:
     """The row of a line or, where it is left out, the next."""
-    row = bisect_left(range(len(rows)), number, key=lambda row: rows[row][0])
+    if isinstance(rows, LogFile):
+        row = rows.nearest_row(number)
+    elif isinstance(rows, MatchingRows):
+        row = bisect_left(range(len(rows)), rows.file.nearest_row(number), key=rows.file_row)
+    else:
+        row = bisect_left(range(len(rows)), number, key=lambda row: rows[row][0])
     return max(0, min(row, len(rows) - 1))
 
 
@@ -48,7 +57,10 @@ def still_reads(stored: str, current: str) -> bool:
 
 
 class LogFile:
-    """Rows for every line. One thread may `build` it while another reads what it has so far."""
+    """A row for every line as the scan read it, with the number that it has in the file.
+
+    One thread may `build` it while another reads what it has so far.
+    """
 
     def __init__(self, path: str, member: str | None) -> None:
         self._path, self._member = path, member
@@ -57,24 +69,28 @@ class LogFile:
         self._is_closed = False
         # Each block's file, offset and size.
         self._blocks: list[tuple[IO[bytes], int, int]] = []
+        self._log = RestoredLog(iter(()))
+        self.size = 0
         self.line_counts = [0]
         self.lines_of = lru_cache(_CACHED_BLOCKS)(self._split)
 
     def build(self) -> Iterator[None]:
         """Yields after each block. Raises OSError or UnreadableError."""
         original = self._files.enter_context(Path(self._path).open("rb"))  # noqa: SIM115
-        offset = 0
-        for block in file_blocks(self._path, self._member):
+        sources = (source for source in open_sources(self._path) if source.member == self._member)
+        if source := next(sources, None):
+            self._log = restore(source.chunks, [])
+        for block in blocks_of(self._log.chunks, []):
             with self._lock:
                 if self._is_closed:
                     break
                 # Plain text is read from the file itself; anything else, from a private copy.
-                if _read_at(original, offset, len(block)) == block:
-                    self._blocks.append((original, offset, len(block)))
+                if _read_at(original, self.size, len(block)) == block:
+                    self._blocks.append((original, self.size, len(block)))
                 else:
                     self._blocks.append((self._copy, self._copy.seek(0, 2), len(block)))
                     self._copy.write(block)
-            offset += len(block)
+            self.size += len(block)
             self.line_counts.append(len(self) + count_lines(ended(block)))
             yield
 
@@ -92,14 +108,39 @@ class LogFile:
         return self.line_counts[-1]
 
     def __getitem__(self, row: int) -> NumberedText:
+        """As a terminal would have left it: of a progress bar, only its last state."""
+        parts = [line.text for line in decode(self.raw(row), row) if line.text.strip()]
+        return self.number_of(row), parts[-1][:MAX_LINE] if parts else ""
+
+    def raw(self, row: int) -> bytes:
         index = bisect_right(self.line_counts, row) - 1
         lines, position = self.lines_of(index), row - self.line_counts[index]
         # The file may have been cut short since it was indexed.
-        return row + 1, line_text(lines[position], row + 1) if position < len(lines) else ""
+        return lines[position] if position < len(lines) else b""
+
+    def number_of(self, row: int) -> int:
+        return self._log.first_lines[row] if self._log.forms else row + 1
+
+    def has_reached(self, number: int) -> bool:
+        """Whether the rest need not be indexed to find this line. A restored log has any order."""
+        return not self._log.forms and len(self) >= number
+
+    def row_of(self, number: int, text: str) -> int | None:
+        """Where several rows come from that line of the file, `text` tells them apart."""
+        if not self._log.forms:
+            return number - 1 if number <= len(self) else None
+        rows = [row for row in range(len(self)) if self.number_of(row) == number]
+        matching = (row for row in rows if still_reads(text, self[row][1]))
+        return next(matching, rows[0] if rows else None)
+
+    def nearest_row(self, number: int) -> int:
+        if not self._log.forms:
+            return number - 1
+        return min(range(len(self)), key=lambda row: abs(self.number_of(row) - number), default=0)
 
     @cached_property
     def _copy(self) -> IO[bytes]:
-        return self._files.enter_context(tempfile.TemporaryFile())
+        return self._files.enter_context(tempfile.SpooledTemporaryFile(_COPY_IN_MEMORY_BYTES))
 
     def _split(self, index: int) -> list[bytes]:
         return self.block(index).split(b"\n")
@@ -114,14 +155,14 @@ class MatchingRows:
     """The lines of a built LogFile that hold some text, whatever its case."""
 
     def __init__(self, file: LogFile, text: str) -> None:
-        self._file, self._needle = file, text.encode(errors="replace").lower()
+        self.file, self._needle = file, text.encode(errors="replace").lower()
         self._counts = [0]
         self._rows_of = lru_cache(_CACHED_BLOCKS)(self._find)
 
     def build(self) -> Iterator[None]:
         once_a_line = re.compile(re.escape(self._needle) + rb"[^\n]*")
-        for index in range(len(self._file.line_counts) - 1):
-            matches = once_a_line.subn(b"", self._file.block(index).lower())[1]
+        for index in range(len(self.file.line_counts) - 1):
+            matches = once_a_line.subn(b"", self.file.block(index).lower())[1]
             self._counts.append(self._counts[-1] + matches)
             yield
 
@@ -129,10 +170,13 @@ class MatchingRows:
         return self._counts[-1]
 
     def __getitem__(self, row: int) -> NumberedText:
+        return self.file[self.file_row(row)]
+
+    def file_row(self, row: int) -> int:
         index = bisect_right(self._counts, row) - 1
         rows, position = self._rows_of(index), row - self._counts[index]
-        return self._file[rows[position] if position < len(rows) else self._file.line_counts[index]]
+        return rows[position] if position < len(rows) else self.file.line_counts[index]
 
     def _find(self, index: int) -> list[int]:
-        lines = enumerate(self._file.lines_of(index), self._file.line_counts[index])
+        lines = enumerate(self.file.lines_of(index), self.file.line_counts[index])
         return [row for row, line in lines if self._needle in line.lower()]

@@ -8,6 +8,7 @@ from vtrace.read.forms.sample import (
     SavedLines,
     Step,
     each_text,
+    looks_logged,
     split_record,
 )
 
@@ -20,7 +21,7 @@ _ENTITIES = {
 }
 _ENTITY = r"&(?:[a-z]{2,8}|#\d{1,6}|#x[0-9a-fA-F]{1,5});"
 _TAG = r"</?(?:span|div|pre|code|p|b|i|a|font|br|td|tr|li|html|body)(?: [^<>]*)?/?>"
-_STRAIGHT = str.maketrans("“”„‘’‚", "\"\"\"'''")
+_STRAIGHT = str.maketrans("“”„\u2018\u2019\u201a", "\"\"\"'''")
 _ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}
 _ESCAPE = r"\\(?:[nrt\\'\"]|x[0-9a-f]{2}|u[0-9a-f]{4})"
 
@@ -51,9 +52,9 @@ def learn_curly_quotes(sample: Sample) -> Step | None:
     text = sample.text
     if text.isascii():
         return None
-    is_curled = text.count("”") + text.count("“") > text.count('"') or text.count("’") > text.count(
-        "'"
-    )
+    is_curled = text.count("”") + text.count("“") > text.count('"') or text.count(
+        "\u2019"
+    ) > text.count("'")
     return each_text(_straightened) if is_curled else None
 
 
@@ -63,7 +64,10 @@ def learn_escapes(sample: Sample) -> Step | None:
         return None
     hidden = sum(bool(LINE_START.search(part, 0, 200)) for part in sample.text.split("\\n")[1:])
     is_logged = any(start.start() == 0 and "\\n" not in start.string for start in sample.starts)
-    return _unquoted if hidden > 2 * len(sample.starts) and not is_logged else None
+    is_literal = (
+        len(sample.plain) == 1 and re.match(r"b?['\"]", sample.text) and looks_logged(sample.text)
+    )
+    return _unquoted if is_literal or (hidden > 2 * len(sample.starts) and not is_logged) else None
 
 
 def _unescaped(text: str) -> str:

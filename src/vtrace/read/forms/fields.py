@@ -136,8 +136,8 @@ def _table_reader(sample: Sample) -> FieldReader | None:
         ):
             names = [name.strip() for name in rows[top]] if has_header else [""] * width
             return partial(_table_values, delimiter, names, top + has_header)
-    if is_quoted or (len(opening) > 1 and opening[0].isidentifier() and '""' in sample.text):
-        return partial(_table_values, ",", [""], 0)
+    if is_quoted or (len(opening) > 1 and opening[0].isidentifier() and _quotes_cells(sample, ",")):
+        return partial(_table_values, ",", [""], int(opening[0].strip('"').isidentifier()))
     return None
 
 

@@ -15,6 +15,13 @@ _MIN_LINES = 3
 
 def learn_frame(sample: Sample) -> Step | None:
     starts = sample.starts[:100]
+    if (
+        starts
+        and len(sample.plain) > 1
+        and all(re.search(_LINE_END, text[-8:]) for text in sample.plain[:20])
+        and len(starts) < _MIN_LINES
+    ):
+        return each_text(_without_end)
     needed = max(_MIN_LINES, len(starts) * _SHARE)
     columns = Counter(
         start.end() + border.start()

@@ -9,7 +9,11 @@ from vtrace.read.forms.sample import Sample, SavedLine, SavedLines, Step
 MAX_REVERSED_BYTES = 32 << 20
 _CLOCK = re.compile(r"(\d?\d):(\d\d:\d\d)([.,]\d+)?")
 # Seconds since 1970 or since boot at the start of a line, or the time field of an envelope.
-_COUNTED = r'\[? *(\d{10,19}|\d+(?=\.\d{6}\]))(\.\d+)?|\{.*"(?:timestamp|ts|time|__REALTIME_TIMESTAMP)" ?: ?"?([\dT:-]{10,19})(\.\d+)?'
+_COUNTED = (
+    r"\[? *(\d{10,19}|\d+(?=\.\d{6}\]))(\.\d+)?"
+    r'|\{.*"(?:timestamp|ts|time|__REALTIME_TIMESTAMP)" ?: ?"?([\dT:-]{10,19})(\.\d+)?'
+)
+_COMMAND = r"[+$] (?:\w+=\S* )*vllm serve "
 _MIN_SHARE_WITH_TIME = 0.5
 _MAX_WHOLE_FIELDS = 3
 
@@ -25,6 +29,9 @@ def is_newest_first(sample: Sample) -> bool:
     forwards, backwards = traceback_votes(texts)
     if forwards > backwards:
         return False
+    # A refused launch has no times to go by, but a shell prints the command first.
+    if len(texts) > 1 and re.search(_COMMAND, texts[-1]) and ": error: " in texts[0]:
+        return True
     times = list(filter(None, map(_time_of, texts)))
     if not sample.starts and len(times) < len(texts) * _MIN_SHARE_WITH_TIME:
         return False

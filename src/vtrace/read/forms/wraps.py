@@ -10,6 +10,7 @@ from itertools import pairwise
 from vtrace.read.blocks import MAX_LINE_BYTES
 from vtrace.read.forms.sample import (
     EXCEPTION,
+    LINE_START,
     LOGGER,
     PROCESS,
     TRACEBACK,
@@ -75,10 +76,12 @@ class _Wrap:
 
     def joined(self, lines: SavedLines) -> Iterator[tuple[SavedLine, list[str]]]:
         """Each whole line, and the pieces that it was in."""
-        whole, pieces = None, [""]
+        whole: SavedLine | None = None
+        pieces = [""]
         for line in lines:
-            is_same = whole and whole.replica == line.replica and len(whole.text) < MAX_LINE_BYTES
-            glue = self._glue(whole.text, pieces[-1], line.text) if whole and is_same else None
+            glue = None
+            if whole and whole.replica == line.replica and len(whole.text) < MAX_LINE_BYTES:
+                glue = self._glue(whole.text, pieces[-1], line.text)
             if whole and glue is not None:
                 whole.text = whole.text.removesuffix(self.mark) + glue + line.text
                 whole.first, whole.last = min(whole.first, line.first), max(whole.last, line.last)
@@ -95,10 +98,10 @@ class _Wrap:
     def _glue(self, whole: str, piece: str, below: str) -> str | None:
         """What stood at the break, or None if `below` is a line of its own."""
         room = self.width - self.measure(piece)
-        if room < 0 or not below or not piece.endswith(self.mark):
+        if not below or not piece.endswith(self.mark) or (room < 0 and not self.mark):
             return None
         if self.mark:
-            return None if room else ""
+            return ""
         if room and not (self.at_words or self.is_trimmed or not below[0].isascii()):
             return None
         glue = (
@@ -253,7 +256,12 @@ def _evidence(wrap: _Wrap, lines: list[SavedLine]) -> int:
     # In a short log, one or two breaks must do, if they are where no line would start.
     is_inside = all(_is_inside_line(above, below) for above, below in breaks)
     is_widest = all(wrap.measure(line.text) <= wrap.width for line in lines)
-    return len(breaks) if is_inside and is_widest else 0
+    # The longest line is always followed by something, so one break must be in a plain log line.
+    is_likely = len(breaks) > 1 or all(
+        wrap.width % 10 == 0 or LINE_START.search(above) or (above[-1] + below[0]).isdigit()
+        for above, below in breaks
+    )
+    return len(breaks) if is_inside and is_widest and is_likely else 0
 
 
 def _is_inside_line(above: str, below: str) -> bool:

@@ -1,0 +1,143 @@
+import json
+import random
+from pathlib import Path
+
+import pytest
+
+import vtrace
+from saving import FORMS, cut_up, diagnose_saved, encoded, iso, result, saved
+from support import invoke
+from vtrace.app.history.excerpts import read_excerpts
+from vtrace.app.history.log_rows import LogFile, row_at
+from wrapping import ANSWERED, CAUSE, ENGINE, START, crash, crashed_log, interleave, verdict
+
+HERE = Path(__file__).parent
+LOG = crashed_log(30)
+TOO_SMALL = [
+    *START[:5],
+    f"{ENGINE}ERROR 03-02 10:00:40 [core.py:1108] ValueError: To serve at least one request with the model's max seq len (131072), (16.00 GiB KV cache is needed, which is larger than the available KV cache memory (1.00 GiB). Based on the available memory, the estimated maximum model length is 8192. Try increasing `gpu_memory_utilization` or decreasing `max_model_len` when initializing the engine.",
+]
+
+
+def commands(diagnosis):
+    return [fix.command for incident in diagnosis.incidents for fix in incident.fixes]
+
+
+def write(tmp_path, lines):
+    (tmp_path / "saved.log").write_bytes(encoded(lines))
+    return tmp_path / "saved.log"
+
+
+@pytest.mark.parametrize("name", FORMS)
+def test_a_citation_points_into_the_file_as_given(name):
+    lines = saved(LOG, [name], random.Random(1))
+
+    diagnosis = diagnose_saved(lines)
+
+    cause = diagnosis.incidents[0].cause
+    assert result(diagnosis) == result(diagnose_saved(LOG))
+    cited = [line.strip("│ \\") for line in lines[cause.line - 1 : cause.end_line]]
+    assert "ZeroDivisionError" in "".join(cited)
+    assert len(cited) <= 4
+
+
+@pytest.mark.parametrize("name", ["json-array", "csv", "newest-first", "wrap", "stern", "github"])
+def test_the_excerpt_and_the_log_view_show_the_cited_line(name, tmp_path):
+    path = write(tmp_path, saved(LOG, [name], random.Random(1)))
+    incident = vtrace.diagnose(path).incidents[0]
+    file = LogFile(str(path), None)
+    list(file.build())
+
+    number, text = file[file.row_of(incident.cause.line, CAUSE)]
+
+    assert (number, text) == (incident.cause.line, crash()[6])
+    assert file[row_at(file, number)][0] == number
+    assert read_excerpts([incident])[0][number] == crash()[6]
+    file.close()
+
+
+def test_no_width_gives_a_fix_from_part_of_a_number():
+    expected = commands(diagnose_saved(TOO_SMALL))
+    assert "--max-model-len 7680" in expected[0]
+    at = TOO_SMALL[-1].index("8192")
+    widths = [
+        width for width in range(20, at + 4) if any(n % width == 0 for n in range(at + 1, at + 4))
+    ]
+
+    for width in widths:
+        pieces = [piece for line in TOO_SMALL for piece in cut_up(line, width)]
+        assert commands(diagnose_saved(pieces)) == expected, width
+
+
+def test_a_line_that_is_cut_off_gives_no_number_and_a_note():
+    width = TOO_SMALL[-1].index("8192") + 3
+    long = [f"{line} {'and more ' * 40}" for line in START[2:5]]
+
+    diagnosis = diagnose_saved([line[:width] for line in [*START[:2], *long, TOO_SMALL[-1]]])
+
+    assert "819" not in "".join(filter(None, commands(diagnosis)))
+    assert f"cut off at {width} columns" in diagnosis.inputs[0].notes[0]
+
+
+def test_a_wrapped_warning_is_not_the_cause():
+    diagnosis = vtrace.diagnose(HERE / "wrap90-wrong-cause.log")
+
+    assert "too-many-open-files" not in [
+        i.signature for i in diagnosis.incidents if i.severity == "fatal"
+    ]
+    assert "wrapped at 90 columns" in diagnosis.inputs[0].notes[0]
+
+
+@pytest.mark.parametrize("name", ["newest-first-gcp.json", "stern-prefix.log", "indented.log"])
+def test_a_failed_start_fails_the_command_and_needs_no_note(name):
+    run = invoke("diagnose", "--no-store", "--fail-on", "fatal", "--format", "json", HERE / name)
+
+    diagnosis = json.loads(run.stdout)
+    assert (run.exit_code, diagnosis["inputs"][0]["notes"]) == (1, [])
+    assert [run["outcome"] for run in diagnosis["runs"]] == ["failed-to-start"]
+
+
+@pytest.mark.parametrize(
+    "save",
+    [
+        lambda rows: [f"{pod} server {line}" for pod, line in rows],
+        lambda rows: [
+            json.dumps(
+                [
+                    {"at": iso(n), "pod_name": pod, "text": line}
+                    for n, (pod, line) in enumerate(rows)
+                ]
+            )
+        ],
+    ],
+)
+def test_two_pods_in_one_file_stay_apart(save):
+    logs = {"vllm-7d9f8-x2k4p": LOG, "vllm-7d9f8-bbqrt": [*START, *[ANSWERED] * 90]}
+
+    diagnosis = diagnose_saved(
+        save(interleave(*([(pod, line) for line in logs[pod]] for pod in logs)))
+    )
+
+    assert [(run.replica, run.outcome) for run in diagnosis.runs] == list(
+        zip(logs, ["crashed", "running"], strict=True)
+    )
+
+
+def test_a_cut_export_is_read_up_to_the_cut():
+    text = json.dumps([{"at": iso(n), "text": line} for n, line in enumerate(LOG)])
+
+    diagnosis = diagnose_saved([text[: text.index("AsyncLLM")]])
+
+    assert diagnosis.incidents[0].cause.text == CAUSE
+    assert diagnosis.inputs[0].notes == ["the JSON is cut short; it was read up to there"]
+
+
+@pytest.mark.parametrize(
+    "name", ["json-array", "json-hits", "loki", "csv", "wrap", "ts", "newest-first"]
+)
+def test_a_file_much_longer_than_the_sample_keeps_exact_counts(name):
+    log = crashed_log(8000)
+
+    assert verdict(diagnose_saved(saved(log, [name], random.Random(1)))) == verdict(
+        diagnose_saved(log)
+    )
