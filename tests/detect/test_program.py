@@ -126,7 +126,7 @@ def test_an_error_in_the_users_script_gets_no_vllm_advice():
 @pytest.mark.parametrize(
     ("frames", "project", "tracker", "involves_vllm"),
     [
-        (["/srv/job/verl/trainer/ppo.py"], "verl", "volcengine/verl", False),
+        (["/srv/job/verl/trainer/ppo.py"], "verl", "verl-project/verl", False),
         ([f"{SITE}/trl/trainer/grpo.py", f"{SITE}/torch/optim/adam.py"], "TRL", "huggingface/trl", False),
         ([f"{SITE}/vllm/v1/core.py", f"{SITE}/vllm_ascend/ops.py"], "vllm-ascend", "vllm-project/vllm-ascend", True),
         ([f"{SITE}/vllm/v1/core.py", f"{SITE}/triton/runtime/jit.py"], "Triton", "vllm-project/vllm", True),

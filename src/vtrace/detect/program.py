@@ -1,7 +1,10 @@
 """Works out which program wrote a log: a vLLM server, a host around vLLM, or another engine."""
 
 import re
+import tomllib
 from dataclasses import replace
+from functools import cache
+from pathlib import Path
 
 from vtrace.library.projects import SCRIPT, Project, owner_of, path_of, projects
 from vtrace.model.phase import is_later
@@ -30,21 +33,40 @@ def with_program(log: RunLog) -> RunLog:
         run.engine = "vLLM"
     elif engines and "vLLM" not in engines:
         run.engine = engines[0]
+    run.platform = _platform(run.platform, paths, events)
     if run.engine != "vLLM":
         log.is_vllm = False
         return log
     has_server_frames = any(_SERVER_FRAME.search(f'{path}"') for path in paths)
     log.processes = log.processes | {name for event in events for name in event.count_by_process}
-    if log.is_server or has_server_frames or not log.is_vllm:
-        return log
     host = _host_by_process(log) or next((p for p in owners if p.kind == "host"), None)
-    run.host_program = host.name if host else None
+    # A server's log may also hold the output of a client, such as lm-eval.
+    is_served = log.is_server or has_server_frames
+    run.host_program = host.name if host and (host.process or not is_served) else None
+    if is_served or not log.is_vllm:
+        return log
     # A few pasted lines from a server's engine look like an embedded engine's.
     is_script = run.launch.style == "python" or any(map(_starts_in_script, events))
     run.embedded = bool(host or is_script or log.has_start or log.work_line)
+    if run.embedded and run.launch.style is None and (host or is_script):
+        run.launch = run.launch.model_copy(update={"style": "python"})
     if run.embedded and (line := _ready_line(log)):
         _enter_serving(log, line)
     return log
+
+
+@cache
+def _platform_signs() -> dict[str, str]:
+    return tomllib.loads(Path(__file__).with_name("platforms.toml").read_text(encoding="utf-8"))
+
+
+def _platform(stated: str | None, paths: set[str], events: list[Event]) -> str | None:
+    if stated or not events:
+        return stated
+    # A probe for another platform's package is no sign of that platform.
+    messages = (s.text for e in events for s in e.chain if "No module named" not in s.text)
+    text = "\n".join([*paths, *messages])
+    return next((name for name, sign in _platform_signs().items() if re.search(sign, text)), None)
 
 
 def _starts_in_script(event: Event) -> bool:

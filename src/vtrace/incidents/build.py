@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 
+from vtrace.advise.tailoring import tailor
 from vtrace.cause.candidates import Candidate
 from vtrace.cause.choose import Fault
 from vtrace.cause.evidence import RunEvidence
@@ -40,6 +41,7 @@ class IncidentBuilder:
         incident.explanation = self._with_remarks(incident.explanation, fault.remarks)
         by_place = {c.place: c for c in (*cited, *incident.evidence) if c != incident.cause}
         incident.evidence = list(by_place.values())
+        tailor(incident, run.log.run)
         if run.lead or run.has_problems:
             incident.collect = steps_still_needed(incident, self.machine)
         return self.places.incident(incident)

@@ -16,6 +16,8 @@ class Change(Model):
     old: str | None = None
     new: str | None = None
     working: str | None = None
+    # The same change as an option of the program that embeds vLLM.
+    host_option: str | None = None
 
 
 class Fix(Model):

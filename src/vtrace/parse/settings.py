@@ -118,8 +118,11 @@ def _read_host(log: RunLog, entry: Entry) -> None:
     log.processes.add(entry.process or "")
 
 
-def _read_rocm(log: RunLog, entry: Entry) -> None:
-    log.run.platform = "rocm"
+def _names_platform(name: str) -> Reader:
+    def read(log: RunLog, entry: Entry) -> None:
+        log.run.platform = name
+
+    return read
 
 
 def _read_unknown_variable(log: RunLog, entry: Entry) -> None:
@@ -182,8 +185,9 @@ READERS: dict[str, Reader] = {
     # verl prints its settings.
     "'name': 'vllm'": _read_host,
     "[TRT-LLM]": _names_engine("TensorRT-LLM"),
-    "HIP out of memory": _read_rocm,
-    "HIP error: ": _read_rocm,
+    "Platform plugin ascend is activated": _names_platform("npu"),
+    "HIP out of memory": _names_platform("rocm"),
+    "HIP error: ": _names_platform("rocm"),
     "Disabling the extensible KV cache": _read_cache_fallback,
     "Unknown vLLM environment variable": _read_unknown_variable,
     "is greater than the derived max_model_len": _read_length_override,

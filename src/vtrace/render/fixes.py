@@ -28,6 +28,8 @@ def describe_change(change: Change) -> str:
 
 
 def _as_typed(change: Change) -> str | None:
+    if change.host_option:
+        return change.host_option if change.new else f"{change.action} {change.host_option}"
     if change.new is None:
         return None
     placeholders = re.findall(r"^\$([A-Z_0-9]+)$", change.new)

@@ -1,0 +1,105 @@
+"""Fits finished advice to the reader's platform, to what their launch shows, and to their host."""
+
+import re
+import tomllib
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from vtrace.launch.editing import flag_of
+from vtrace.launch.writing import keyword_for, python_value
+from vtrace.model.fix import Change, Fix
+from vtrace.model.incident import Incident, NextStep
+from vtrace.model.run import Run
+
+_TOOL = "nvidia-smi"
+
+
+@cache
+def _table(name: str) -> dict[str, Any]:
+    return tomllib.loads(Path(__file__).with_name(f"{name}.toml").read_text(encoding="utf-8"))
+
+
+def tailor(incident: Incident, run: Run) -> None:
+    if run.platform not in (None, "cuda"):
+        _fit_platform(incident, run.platform)
+    unseen = [fix for fix in incident.fixes if _removes_unseen_setting(fix, incident)]
+    incident.fixes = [fix for fix in incident.fixes if fix not in unseen]
+    incident.fixes += map(_as_condition, unseen)
+    if run.host_program and (host := _table("hosts").get(run.host_program)):
+        incident.fixes = [_in_hosts_words(fix, host) for fix in incident.fixes]
+
+
+def _fit_platform(incident: Incident, name: str | None) -> None:
+    table = _table("platforms")
+    if (platform := table["platforms"].get(name)) is None:
+        return
+    tool, variables = platform.get("tool"), platform.get("variables", {})
+    unusable = re.compile(table["nvidia_only"] + ("" if tool else f"|{_TOOL}"))
+
+    def reword(text: str) -> str:
+        for old, new in {_TOOL: tool or _TOOL, **variables}.items():
+            text = text.replace(old, new)
+        return text
+
+    def command(text: str | None) -> str | None:
+        # Another tool takes none of nvidia-smi's options, and vtrace cannot read its output.
+        return tool if text and _TOOL in text else text and reword(text)
+
+    fixes = [f for f in incident.fixes if not unusable.search(_own_words(f))]
+    for fix in fixes:
+        fix.summary = reword(fix.summary)
+        fix.command = fix.command if fix.changes else command(fix.command)
+    incident.fixes = fixes
+    incident.avoid = [reword(text) for text in incident.avoid if not unusable.search(text)]
+    steps = [s for s in incident.collect if not unusable.search(f"{s.what} {s.command}")]
+    incident.collect = [NextStep(what=reword(s.what), command=command(s.command)) for s in steps]
+
+
+def _own_words(fix: Fix) -> str:
+    """A corrected launch is the user's own text."""
+    return " ".join([fix.summary, *([c.name for c in fix.changes] or [fix.command or ""])])
+
+
+def _removes_unseen_setting(fix: Fix, incident: Incident) -> bool:
+    cited = " ".join(c.text for c in (incident.cause, *incident.evidence)).replace("-", "_")
+    # No log shows the system's own variables, such as LD_LIBRARY_PATH, and they are often set.
+    is_vllms = all(c.kind != "env" or c.name.startswith("VLLM_") for c in fix.changes)
+    return (
+        bool(fix.changes)
+        and is_vllms
+        and all(
+            c.action == "remove" and c.old is None and keyword_for(c.name) not in cited
+            for c in fix.changes
+        )
+    )
+
+
+def _as_condition(fix: Fix) -> Fix:
+    if fix.summary.startswith("If "):
+        return fix
+    names = " or ".join(change.name for change in fix.changes)
+    summary = f"If you set {names}: {fix.summary[0].lower()}{fix.summary[1:]}"
+    return fix.model_copy(update={"summary": summary})
+
+
+def _in_hosts_words(fix: Fix, host: dict[str, Any]) -> Fix:
+    """The host builds vLLM's launch itself, so a corrected launch would be of no use."""
+    if not fix.changes:
+        return fix
+    changes = [
+        change.model_copy(update={"host_option": _option(change, host)}) for change in fix.changes
+    ]
+    note = host["where"] if any(change.host_option for change in changes) else None
+    return fix.model_copy(
+        update={"changes": changes, "command": None, "launch": None, "note": note}
+    )
+
+
+def _option(change: Change, host: dict[str, Any]) -> str | None:
+    keyword = keyword_for(change.name)
+    template = host["template"] if keyword in host["options"] else host.get("other")
+    if change.kind == "env" or template is None or change.action == "remove":
+        return None
+    value = python_value(flag_of(change), change.new) if change.new else "..."
+    return str(template.format(option=host["options"].get(keyword, keyword), value=value))
