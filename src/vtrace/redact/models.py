@@ -25,26 +25,28 @@ EXACT_FIELDS = frozenset({"source", "member", "runs", "launch", "command", "chan
 def mask_model(model: M, redactor: Redactor, skip: frozenset[str] = frozenset()) -> M:
     """A copy with its strings masked, except in `skip`, and with its lists of secrets emptied."""
     skip |= _IDENTIFIERS
-    # Each text, and whether it is a numbered line, which may continue the one before it.
-    texts: dict[str, bool] = {}
+    texts: dict[str, None] = {}
+    # Numbered lines stay together and in order, because one may continue another.
+    lines: list[str] = []
     settings: list[str] = []
 
     def learn(name: str, text: str) -> str:
         if name == SECRETS_FIELD or _is_secret(name, text):
             redactor.add("secret", text)
-        if name != _VERSION or not compiled(r"[\d.]+").fullmatch(text):
-            texts[text] = name.isdigit()
+        if name.isdigit():
+            lines.append(text)
+        elif name != _VERSION or not compiled(r"[\d.]+").fullmatch(text):
+            texts[text] = None
         if name.startswith("--") or name.isupper():
             settings.append(f"{name}={text}")
         return text
 
     _rewrite(model, "", learn, skip)
     # Nearly every string is clean, and trying the rules on them all at once is much cheaper.
-    parts = [
-        part for text, is_line in texts.items() for part in ([text] if is_line else [text, ""])
-    ]
+    parts = [*(part for text in texts for part in (text, "")), *lines]
     redactor.learn("\n".join([*parts, "\n\n".join(settings)]))
-    masked = dict(zip(parts, redactor.mask_all(parts), strict=True))
+    pairs = zip(parts, redactor.mask_all(parts), strict=True)
+    masked = {text: new for text, new in pairs if new != text}
 
     def mask(name: str, text: str) -> str:
         if _is_secret(name, text):

@@ -26,19 +26,27 @@ def _sample(match: re.Match[str]) -> Iterator[Range]:
     line_end = compiled(r"[^\r\n]*").match(text, match.end())
     position = line_end.end() if line_end else match.end()
     yield match.end(), position
-    if match["tag"] != "prompt" and prefix and text.find("[prompt]", 0, match.start()) < 0:
+    if match["tag"] != "prompt":
         # An excerpt may start in the middle of a sample.
-        above = _lines(text, max(match.start() - MAX_CHARACTERS, 0), match.start(), prefix)
-        yield from _until_a_log_line(text, reversed(list(above)))
+        earliest = max(match.start() - MAX_CHARACTERS, 0)
+        marks = ("[prompt]", "[response]", "[ground_truth]", *(() if prefix else ("\n\n",)))
+        start = max(text.rfind(mark, earliest, match.start()) for mark in marks)
+        start = text.find("\n", start) if start >= 0 else earliest
+        above = list(_lines(text, start, match.start(), prefix))
+        yield from _until_a_log_line(text, reversed(above))
     if match["tag"] == "ground_truth":
         return
     limit = min(position + MAX_CHARACTERS, len(text))
     following = compiled(TAG).search(text, position, limit)
     if following and following["tag"] != "prompt":
         yield from _lines(text, position, following.start(), prefix)
-    elif prefix:
+    else:
         end = following.start() if following else limit
-        yield from _until_a_log_line(text, _lines(text, position, end, prefix, only_prefixed=True))
+        if not prefix and (blank := text.find("\n\n", position, end)) >= 0:
+            end = blank
+        yield from _until_a_log_line(
+            text, _lines(text, position, end, prefix, only_prefixed=bool(prefix))
+        )
 
 
 def _lines(
