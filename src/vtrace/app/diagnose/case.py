@@ -12,6 +12,7 @@ from vtrace.model.diagnosis import Diagnosis, Input
 from vtrace.model.errors import InputError
 from vtrace.model.parsed import ParsedSource
 from vtrace.read.sources import Source
+from vtrace.redact.diagnosis import mask_evidence
 
 _REASONS_SHOWN = 3
 
@@ -64,4 +65,4 @@ def diagnose_parsed(
         diagnosis.inputs[0].notes.append(f"a signature's pattern timed out: {pattern}")
         diagnosis.inputs[0].status = "partial"
     library.patterns.timed_out.clear()
-    return diagnosis
+    return mask_evidence(diagnosis)
