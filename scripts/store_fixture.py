@@ -25,7 +25,7 @@ def main() -> None:
         for name in LOGS:
             shutil.copy(ROOT / "corpus" / "story" / name, name)
             remember(diagnose(name), db)
-        resolve("i3", "moved to a dense model", db)
+        resolve(["i3"], "moved to a dense model", db)
         here = str(Path.cwd())
         with closing(sqlite3.connect(db, isolation_level=None)) as connection:
             for table, column in (

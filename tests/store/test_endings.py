@@ -73,14 +73,15 @@ def test_several_changes_are_not_isolated(diagnose):
     diagnose(healthy(8))
     told = diagnose(failed(9, enforce_eager=True, max_num_seqs=4))
     assert (
-        "2 changes since this model's last good run, r1; any may be the cause: added --enforce-eager; added --max-num-seqs 4."
+        "2 changes since the last good run, r1; any may be the cause: added --enforce-eager; added --max-num-seqs 4."
         in told
     )
 
 
 def test_no_change_clears_the_settings_and_a_port_is_no_suspect(diagnose):
     diagnose(healthy(8, port=8001))
-    assert "they are not the cause" in diagnose(failed(9, port=8002))
+    assert "they are not the cause" in diagnose(failed(9, port=8001))
+    assert "No setting that affects this failure" in diagnose(failed(10, port=8002))
 
 
 def test_a_log_without_its_arguments_clears_nothing(diagnose):
@@ -100,6 +101,45 @@ def test_a_change_that_did_not_help_is_remembered(diagnose):
     assert "Tried in r2, and it still happened: added --enforce-eager." in diagnose(
         failed(10, enforce_eager=True)
     )
+
+
+def test_a_change_that_cannot_affect_the_failure_gets_no_credit(diagnose):
+    diagnose(failed(9))
+    diagnose(healthy(10, chat_template="chat.jinja"))
+    assert "no change that affects this failure" in said("show", "i1")
+    assert "chat-template" not in said("list")
+    assert "added --chat-template" in said("list", "--runs")
+
+
+def test_more_free_memory_gets_the_credit_for_ending_a_shortage(diagnose):
+    taken = (
+        "ValueError: Free memory on device (13.58/15.99 GiB) on startup is less than desired GPU memory "
+        "utilization (0.85, 13.59 GiB). Decrease GPU memory utilization or reduce GPU memory used by other processes."
+    )
+    free = "Free memory on device (14.66/15.99 GiB) on startup. Desired GPU memory utilization is (0.85, 13.59 GiB)."
+    later = logs.start("10:00:00", chat_template="chat.jinja") + logs.logged(
+        logs.ENGINE, "INFO", free
+    )
+    told = diagnose(failed(9, taken) + later + logs.ready())
+    assert "What probably fixed it: free GPU memory 13.58 → 14.66 GiB." in told
+
+
+@pytest.mark.parametrize(
+    ("settings", "answers", "is_fixed"),
+    [({"seed": 2}, 1, False), ({}, 90, False), ({"seed": 2}, 90, True)],
+)
+def test_a_run_after_an_unexplained_crash_is_a_restart_until_it_lasts(
+    diagnose, settings, answers, is_fixed
+):
+    diagnose(healthy(8) + logs.crash(FAULT, "08:30:00"))
+    diagnose(
+        logs.start("09:00:00", **settings)
+        + logs.ready("09:01:00")
+        + logs.access(count=answers)
+        + logs.stats(0)
+    )
+    told = said("show", "i1") + said("report", "i1")
+    assert ("fixed it" in told, "restarted the server" in told) == (is_fixed, not is_fixed)
 
 
 def test_a_resolved_incident_reopens_only_on_a_later_occurrence(diagnose):

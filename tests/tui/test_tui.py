@@ -182,6 +182,27 @@ async def test_a_piped_log_says_so():
 
 
 @driven
+async def test_the_filter_takes_terms(tmp_path):
+    store(tmp_path / "chat.log", failed(9))
+    code = store(tmp_path / "code.log", failed(10, OTHER_FAULT))
+    remember(code, None, {"service": "code"})
+    said("resolve", "i1")
+    async with User() as user:
+        for line, ids in (
+            ("label:service=code", ["i2"]),
+            ("log:chat severity:fatal", ["i1"]),
+            ("status:res frobnicator", ["i1"]),
+            ("since:2025-03-02T10:00 until:2025-03-02", ["i2"]),
+            ("severity:warning", []),
+            ("since:soon", []),
+        ):
+            user.app.browser.filter.value = line
+            await user.press()
+            assert user.ids == ids, line
+        assert "is not a date" in user.screen
+
+
+@driven
 async def test_resolve_and_forget(log):
     async with User() as user:
         await user.press("r", *"no", "escape")

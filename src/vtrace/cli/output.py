@@ -4,7 +4,7 @@ import sys
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -32,15 +32,17 @@ class Output:
     db: Path | None
     stores: bool
     fix_style: "Form | None" = None
+    labels: dict[str, str] = field(default_factory=dict)
+    is_brief: bool = False
 
-    def store(self, diagnosis: Diagnosis) -> Diagnosis:
+    def store(self, diagnosis: Diagnosis, *, live: bool = False) -> Diagnosis:
         """If the store cannot be written, warn and return the diagnosis as it is."""
         if not self.stores:
             return diagnosis
         from vtrace.app.history.remembering import remember
 
         try:
-            return remember(diagnosis, self.db)
+            return remember(diagnosis, self.db, self.labels, live=live)
         except StoreError as error:
             warn(f"warning: the diagnosis was not saved: {error}")
             self.stores = False
@@ -61,9 +63,16 @@ class Output:
 
     def show(self, diagnosis: Diagnosis) -> None:
         if self.is_json:
-            click.echo(diagnosis.model_dump_json(indent=2))
+            click.echo(self.as_json(diagnosis, indent=2))
         elif not (self.fix_style and self._show_fix(diagnosis, self.fix_style)):
             print_diagnosis(make_console(), diagnosis, verbose=self.verbose)
+
+    def as_json(self, diagnosis: Diagnosis, indent: int | None = None) -> str:
+        if not self.is_brief:
+            return diagnosis.model_dump_json(indent=indent)
+        from vtrace.model.brief import Brief
+
+        return Brief.of(diagnosis).to_json()
 
     def _show_fix(self, diagnosis: Diagnosis, style: "Form") -> bool:
         from vtrace.render.deployment import fix_as
@@ -74,6 +83,17 @@ class Output:
             warn(str(error))
             return False
         return True
+
+
+def warn_unless_ready(diagnosis: Diagnosis) -> bool:
+    """Returns whether the last run became ready."""
+    if diagnosis.became_ready():
+        return True
+    if run := diagnosis.last_run():
+        warn(f"not ready: {run.source}: the last run did not finish starting")
+    else:
+        warn(f"not ready: {diagnosis.inputs[0].source}: no run of vLLM was found")
+    return False
 
 
 @contextmanager

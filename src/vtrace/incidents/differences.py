@@ -1,29 +1,28 @@
 """What differs between two runs. A value that either log leaves out is never a difference."""
 
 import json
-import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from vtrace.incidents.relevance import can_affect, is_advised
 from vtrace.launch.settings import in_effect, knows_every_flag
+from vtrace.model.categories import traits_of
+from vtrace.model.clock import seconds_between
 from vtrace.model.diagnosis import Diagnosis
 from vtrace.model.history import SECTIONS, Comparison, Difference, DiffSection
 from vtrace.model.incident import Incident
-from vtrace.model.run import Run
+from vtrace.model.run import FAILED_OUTCOMES, Run
 
 _MODEL_FLAGS = ("--model", "--model-tag")
-_INCIDENTAL = re.compile(
-    r"--(?:host|port|uds|api-key|served-model-name|uvicorn-log-level|max-log-len|log-error-stack"
-    r"|(?:enable|disable)-(?:log-\w+|uvicorn-access-log))"
-    # A container gets a new name at every start.
-    r"|host_name"
-)
 _INPUTS: tuple[DiffSection, ...] = ("model", "settings", "versions", "hardware")
 # What a GPU is, not its current readings.
 _FIXED_GPU_FACTS = {"name", "memory_total_mib", "compute_capability"}
 _COMES_WITH_THE_GPU = ("gpu_memory_total_mib", "gpu_compute_capability")
 _READINGS = ("used", "free", "available")
+_NOTABLE_GIB = 0.1
+# With fewer answers than this, a run has not been tested.
+_ENOUGH_ANSWERS = 20
 
 
 @dataclass(frozen=True)
@@ -44,7 +43,7 @@ def compare(old: Side, new: Side, incident: Incident | None = None) -> Compariso
     stated = [d for s in SECTIONS for d in _where_both_state(s, before[s], after[s])]
     others = [d for d in stated if d.section != "settings" or d.name not in named]
     differences = sorted([*chosen, *others], key=lambda d: SECTIONS.index(d.section))
-    inputs = [d for d in differences if d.section in _INPUTS and _may_matter(d, incident)]
+    inputs = [d for d in differences if d.section in _INPUTS and can_affect(d.name, incident)]
     if any(d.name == "gpu_name" for d in inputs):
         # Another GPU is one change, with all that comes with it.
         inputs = [d for d in inputs if d.name not in _COMES_WITH_THE_GPU]
@@ -53,6 +52,9 @@ def compare(old: Side, new: Side, incident: Incident | None = None) -> Compariso
     suspects = [
         d for d in inputs if d.section != "settings" or d in chosen or not certain
     ] or inputs
+    suspects += _free_memory(old.run, new.run, differences, incident)
+    if incident:
+        suspects.sort(key=lambda d: not is_advised(d.name, incident))
     stated_by_both = {s: bool(before[s].keys() & after[s].keys()) for s in _INPUTS}
     stated_by_both["settings"] = certain
     comparison = Comparison(
@@ -60,6 +62,7 @@ def compare(old: Side, new: Side, incident: Incident | None = None) -> Compariso
         new=new.name,
         verdict="same-settings" if certain else "too-little-known",
         suspects=suspects,
+        unrelated=[d for d in chosen if not can_affect(d.name, incident)],
         differences=differences,
         not_compared=[section for section in _INPUTS if not stated_by_both[section]],
     )
@@ -68,12 +71,32 @@ def compare(old: Side, new: Side, incident: Incident | None = None) -> Compariso
     return comparison
 
 
+def compare_recovery(failed: Side, later: Side, incident: Incident) -> Comparison:
+    """`later` got past the incident. After a crash, that may only be a restart."""
+    comparison = compare(failed, later, incident)
+    if incident.phase == "serving" and incident.severity == "fatal":
+        is_explained = incident.signature is not None and incident.confidence != "unknown"
+        followed_advice = any(is_advised(d.name, incident) for d in comparison.suspects)
+        is_tested = bool(comparison.suspects) and _outlasted(later.run, failed.run)
+        comparison.restarted = not (is_tested or (is_explained and followed_advice))
+    return comparison
+
+
+def _outlasted(run: Run, failed: Run) -> bool:
+    answers, before = (each.traffic.statuses.get("200", 0) for each in (run, failed))
+    seconds, until_failure = (
+        seconds_between(each.started, each.ended) or 0 for each in (run, failed)
+    )
+    return answers > max(before, _ENOUGH_ANSWERS) and seconds >= until_failure
+
+
 def compare_results(old: Side, new: Side) -> Comparison:
     """As `compare`, for any two runs: if both had the same result, nothing is a suspect."""
     comparison = compare(old, new, new.trouble or old.trouble)
     troubles = [side.trouble and side.trouble.fingerprint for side in (old, new)]
     if troubles[0] == troubles[1]:
         comparison.verdict, comparison.suspects = "same-result", []
+        comparison.unrelated = []
     else:
         before, after = (side.trouble.title if side.trouble else "none" for side in (old, new))
         incident = Difference(section="outcome", name="incident", old=before, new=after)
@@ -86,13 +109,17 @@ def trouble_of(case: Diagnosis, index: int) -> Incident | None:
     return next((i for i in case.incidents if index in i.runs and not i.hazard), None)
 
 
-def _may_matter(difference: Difference, incident: Incident | None) -> bool:
-    """Where a server listens and what it logs matter only to a failure whose advice names them."""
-    if not _INCIDENTAL.fullmatch(difference.name):
-        return True
-    fixes = incident.fixes if incident else []
-    named = {change.name for fix in fixes for change in fix.changes}
-    return difference.name in named or any(difference.name in fix.summary for fix in fixes)
+def _free_memory(
+    old: Run, new: Run, differences: list[Difference], incident: Incident | None
+) -> list[Difference]:
+    """Other processes may have left the failed run less of the GPU than the other run had."""
+    if incident is None or traits_of(incident.category).memory != "gpu":
+        return []
+    failed, other = sorted((old, new), key=lambda run: run.outcome not in FAILED_OUTCOMES)
+    less, more = failed.memory.free_at_start_gib, other.memory.free_at_start_gib
+    if less is None or more is None or more - less < _NOTABLE_GIB:
+        return []
+    return [d for d in differences if d.name == "free_at_start_gib"]
 
 
 def _chosen_settings(old: Run, new: Run) -> Iterator[Difference]:

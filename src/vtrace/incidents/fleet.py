@@ -1,5 +1,6 @@
 """Groups the incidents of many cases."""
 
+from collections import Counter
 from dataclasses import dataclass, field
 
 from vtrace.model.clock import seconds_between
@@ -11,6 +12,7 @@ from vtrace.model.incident import SEVERITIES, Incident
 class Group:
     example: Incident
     count: int = 0
+    ids: dict[str, None] = field(default_factory=dict)
     hosts: dict[str, None] = field(default_factory=dict)
     first_seen: str | None = None
     last_seen: str | None = None
@@ -24,8 +26,7 @@ class Group:
 
 @dataclass
 class Fleet:
-    cases: int = 0
-    clean: int = 0
+    results: Counter[str] = field(default_factory=Counter)
     # Inputs that gave nothing, or not all that they hold.
     doubtful: list[Input] = field(default_factory=list)
     _groups: dict[str, Group] = field(default_factory=dict)
@@ -38,14 +39,14 @@ class Fleet:
         )
 
     def add(self, diagnosis: Diagnosis) -> None:
-        self.cases += 1
+        self.results[_result_of(diagnosis)] += 1
         self.doubtful += [source for source in diagnosis.inputs if source.status != "read"]
-        was_read = any(source.status in ("read", "partial") for source in diagnosis.inputs)
-        self.clean += was_read and not diagnosis.incidents
         for incident in diagnosis.incidents:
             key = f"{incident.signature or incident.fingerprint} {incident.severity}"
             group = self._groups.setdefault(key, Group(incident))
             group.count += incident.count
+            if incident.id:
+                group.ids[incident.id] = None
             runs = [diagnosis.runs[index] for index in incident.runs]
             for host in [run.replica or run.member or run.source for run in runs]:
                 group.hosts[host] = None
@@ -53,3 +54,14 @@ class Fleet:
                 group.hosts[incident.cause.source] = None
             group.note_time(incident.cause.time or (runs[0].ended if runs else None))
             group.note_time(incident.last_time)
+
+
+def _result_of(diagnosis: Diagnosis) -> str:
+    statuses = {source.status for source in diagnosis.inputs}
+    if not statuses & {"read", "partial"}:
+        return "empty" if "no-evidence" in statuses else "unreadable"
+    if diagnosis.fails_on("error"):
+        return "failed"
+    if any(incident.is_at_least("error") for incident in diagnosis.incidents):
+        return "recovered"
+    return "warned" if diagnosis.incidents else "healthy"

@@ -28,7 +28,7 @@ _PROJECTS = {
 
 
 def title_of(text: str) -> str:
-    title = " ".join(text.split())
+    title = " ".join(text.replace("`", "").split())
     return title if len(title) <= _TITLE_LENGTH else title[: _TITLE_LENGTH - 1] + "…"
 
 

@@ -3,6 +3,7 @@ from typing import Literal
 from pydantic import Field
 
 from vtrace.model.base import Model
+from vtrace.model.clock import seconds_between
 from vtrace.model.incident import Incident, Severity
 from vtrace.model.machine import Gpu, Host
 from vtrace.model.run import Run
@@ -31,6 +32,20 @@ class Diagnosis(Model):
     incidents: list[Incident] = Field(default_factory=list)
     # Keys and tokens that any input gave away, kept only so that they can be masked elsewhere.
     secrets: list[str] = Field(default_factory=list, exclude=True, repr=False)
+
+    def last_run(self) -> Run | None:
+        """The run that started last: by position within a log, and by time between logs."""
+        last = None
+        for run in self.runs:
+            is_same_log = last and (last.source, last.member) == (run.source, run.member)
+            if not last or is_same_log or (seconds_between(last.started, run.started) or 0) >= 0:
+                last = run
+        return last
+
+    def became_ready(self) -> bool:
+        """Whether the last run finished starting, whatever happened to it later."""
+        run = self.last_run()
+        return run is not None and run.phase == "serving"
 
     def fails_on(self, severity: Severity) -> bool:
         """Whether an incident of at least this severity still stands."""

@@ -26,16 +26,19 @@ class Difference(Model):
 class Comparison(Model):
     """What differs between the runs `old` and `new`, each a stored run's id or a place in a log.
 
-    `suspects` are the differences that could explain another outcome. `not_compared` names the
-    sections that one log or both do not state in full.
+    `suspects` are the differences that could explain another outcome, and `unrelated` the changes
+    that could not. `not_compared` names the sections that a log does not state in full. `restarted`
+    says that `new` came after a failure in serving, and does not show that the problem is gone.
     """
 
     old: str
     new: str
     verdict: DiffVerdict
     suspects: list[Difference] = Field(default_factory=list)
+    unrelated: list[Difference] = Field(default_factory=list)
     differences: list[Difference] = Field(default_factory=list)
     not_compared: list[DiffSection] = Field(default_factory=list)
+    restarted: bool = False
 
 
 class Ending(Model):
@@ -43,8 +46,17 @@ class Ending(Model):
 
     time: str
     model: str | None = None
+    labels: dict[str, str] = Field(default_factory=dict)
     note: str | None = None
     passed: Comparison | None = None
+
+
+class WorkingRelease(Model):
+    """An earlier release of vLLM that served the same model, and never had the incident."""
+
+    version: str
+    run: str
+    time: str
 
 
 class History(Model):
@@ -55,10 +67,14 @@ class History(Model):
     first_seen: str | None = None
     last_seen: str | None = None
     models: list[str] = Field(default_factory=list)
+    # Of the latest occurrence.
+    labels: dict[str, str] = Field(default_factory=dict)
+    host: str | None = None
     endings: list[Ending] = Field(default_factory=list)
     # Changes after which it happened again, the latest first.
     tried: list[Comparison] = Field(default_factory=list)
     since_last_good: Comparison | None = None
+    last_working_release: WorkingRelease | None = None
 
 
 class Occurrence(Model):
@@ -68,16 +84,20 @@ class Occurrence(Model):
     count: int
     run: str | None = None
     model: str | None = None
+    labels: dict[str, str] = Field(default_factory=dict)
+    host: str | None = None
     outcome: str | None = None
     place: str
     passed_by: str | None = None
 
 
 class RunEntry(Model):
-    """A stored run, with what was changed since its model's run before."""
+    """A stored run, with what was changed since the run before it in its series."""
 
     run: Run
     time: str
+    labels: dict[str, str] = Field(default_factory=dict)
+    host: str | None = None
     incidents: list[str] = Field(default_factory=list)
     since_previous: Comparison | None = None
 

@@ -10,7 +10,7 @@ from vtrace.read.limits import MAX_NESTING, Allowance, LimitError
 from vtrace.read.rotation import in_rotations, natural_order
 from vtrace.read.streams import CHUNK_BYTES, Chunks, UnreadableError, failing, peek, reason_of
 
-__all__ = ["CHUNK_BYTES", "Source", "UnreadableError", "open_all", "open_sources"]
+__all__ = ["CHUNK_BYTES", "Source", "UnreadableError", "open_all", "open_sources", "open_stream"]
 
 _ZIP_MAGIC = (b"PK\x03\x04", b"PK\x05\x06")
 _TAR_MAGIC_AT = 257
@@ -41,6 +41,15 @@ def open_all(paths: Sequence[str]) -> Iterator[Source]:
     paths = list(dict.fromkeys(paths))
     for rotation in in_rotations(paths):
         yield from _as_one_log(_open_path(paths[position]) for position in rotation)
+
+
+def open_stream(name: str, chunks: Chunks) -> Iterator[Source]:
+    """The inputs in a stream of bytes, which may be compressed or an archive."""
+    allowance = Allowance()
+    try:
+        yield from _open(Source(name, allowance.stored(chunks)), allowance, 0)
+    except LimitError as error:
+        yield Source(name, failing(str(error)))
 
 
 def _as_one_log(files: Iterable[Iterator[Source]]) -> Iterator[Source]:

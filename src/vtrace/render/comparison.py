@@ -55,7 +55,7 @@ def _verdict(comparison: Comparison, troubled: bool) -> str:
             return "Both runs had the same incident: nothing that differs here prevented it."
         return "Neither run had an incident."
     return {
-        "not-isolated": f"{len(suspects)} differences. To find the one that "
+        "not-isolated": f"{len(suspects)} differences may be the cause. To find the one that "
         "matters, change one at a time.",
         "same-settings": "No setting in these logs explains the different result.",
         "too-little-known": "The logs show too few of their settings to say what changed.",

@@ -1,5 +1,6 @@
 """What the history adds to an incident: what ended it before, and what has changed."""
 
+import re
 from collections.abc import Iterator
 
 from rich.text import Text
@@ -7,7 +8,7 @@ from rich.text import Text
 from vtrace.model.history import Comparison, Difference, Ending
 from vtrace.model.incident import Incident
 from vtrace.render.layout import wrapped
-from vtrace.render.text import shorten
+from vtrace.render.text import printable, shorten
 
 _BRIEF_DIFFERENCES = 4
 _VALUE_LENGTH = 48
@@ -17,6 +18,12 @@ def history_lines(incident: Incident, width: int, *, verbose: bool = False) -> I
     history = incident.history
     if history is None:
         return
+    if release := describe_release(incident):
+        yield wrapped(
+            release[0], width, "Or   " if incident.fixes else "Try  ", lead_style="bold green"
+        )
+        if release[1]:
+            yield Text(f"     {printable(release[1])}", style="bold")
     for position, ending in enumerate(history.endings if verbose else _brief(history.endings)):
         text = describe_ending(ending, history.models, verbose=verbose)
         if history.status == "reopened" and not position:
@@ -38,9 +45,14 @@ def describe_ending(ending: Ending, models: list[str], *, verbose: bool = False)
     if ending.passed is None:
         return f"Resolved on {day}{f': {ending.note}' if ending.note else '.'}"
     passed = ending.passed
-    of_model = f" of {ending.model}" if len(models) > 1 else ""
-    opening = f"Run {passed.new}{of_model} got past it on {day}"
+    run = f"Run {passed.new} of {ending.model}" if len(models) > 1 else f"Run {passed.new}"
     changes = describe_differences(passed.suspects, verbose=verbose)
+    if passed.restarted:
+        changed = f" Changed: {changes}." if changes else ""
+        return f"{run} restarted the server on {day}. It may still happen again.{changed}"
+    opening = f"{run} got past it on {day}"
+    if passed.unrelated and not passed.suspects:
+        return f"{opening}. The logs show no change that affects this failure."
     return {
         "suspect": f"{opening}. What probably fixed it: {changes}.{_caveat(passed)}",
         "not-isolated": f"{opening}, probably by one of these changes: {changes}.",
@@ -49,11 +61,34 @@ def describe_ending(ending: Ending, models: list[str], *, verbose: bool = False)
     }[passed.verdict]
 
 
+def describe_release(incident: Incident) -> tuple[str, str | None] | None:
+    """For what looks like a bug, the advice to go back to a release that worked, and a command."""
+    release = incident.history and incident.history.last_working_release
+    if not (release and looks_like_bug(incident)):
+        return None
+    day = release.time[:10]
+    text = (
+        f"Go back to vLLM {release.version}, which served this model on {day} (run {release.run})."
+    )
+    is_published = re.fullmatch(r"\d+(?:\.\d+)+(?:\.post\d+)?", release.version)
+    return text, f"pip install vllm=={release.version}" if is_published else None
+
+
+def looks_like_bug(incident: Incident) -> bool:
+    return incident.signature is None and incident.exception == "AssertionError"
+
+
+def describe_labels(labels: dict[str, str]) -> str:
+    return " ".join(f"{name}={value}" for name, value in labels.items())
+
+
 def describe_since(comparison: Comparison, *, verbose: bool = False) -> str:
-    good = f"this model's last good run, {comparison.old}"
+    good = f"the last good run, {comparison.old}"
     since = f"since {good}"
     changes = describe_differences(comparison.suspects, verbose=verbose)
     count = len(comparison.suspects)
+    if comparison.unrelated and not count:
+        return f"No setting that affects this failure has changed {since}.{_caveat(comparison)}"
     return {
         "suspect": f"One change {since}, which may be the cause: {changes}.{_caveat(comparison)}",
         "not-isolated": f"{count} changes {since}; any may be the cause: {changes}.",
@@ -67,6 +102,8 @@ def describe_difference(difference: Difference, *, verbose: bool = False) -> str
     if name.startswith("--") and "." in name and not verbose:
         name = f"{name.partition('.')[0]} {name.rpartition('.')[2]}"
     old, new = difference.old, difference.new
+    if name == "free_at_start_gib":
+        return f"free GPU memory {old} → {new} GiB"
     if old is not None and new is not None:
         old, new = (value if verbose else shorten(value, _VALUE_LENGTH) for value in (old, new))
         return f"{name} {old} → {new}"

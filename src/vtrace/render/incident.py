@@ -11,7 +11,7 @@ from vtrace.render.fixes import fix_lines
 from vtrace.render.history import history_lines
 from vtrace.render.layout import spread, wrapped
 from vtrace.render.ledger import ledger_lines
-from vtrace.render.sentences import WILL_NOT_HELP, times, uncapitalized
+from vtrace.render.sentences import WILL_NOT_HELP, is_crash, times, uncapitalized
 from vtrace.render.text import plural, printable, shorten
 
 SEVERITY_STYLES = {"fatal": "bold red", "error": "bold magenta", "warning": "bold yellow"}
@@ -55,7 +55,9 @@ def summary_line(incident: Incident, width: int, *, is_apart: bool = False) -> T
 
 def _state(incident: Incident) -> list[str]:
     state = [f"{incident.count:,} times"] if incident.count > 1 else []
-    return [*state, "failed, then recovered"] if incident.recovered else state
+    if incident.recovered:
+        state.append("then restarted" if is_crash(incident) else "failed, then recovered")
+    return state
 
 
 def _headline(incident: Incident, width: int) -> Text:

@@ -7,7 +7,7 @@ from rich.text import Text
 from vtrace.model.history import Ending, Excerpt, History, Occurrence, RunEntry
 from vtrace.model.incident import Incident
 from vtrace.model.run import FAILED_OUTCOMES, Run
-from vtrace.render.history import describe_differences
+from vtrace.render.history import describe_differences, describe_labels
 from vtrace.render.incident import SEVERITY_STYLES
 from vtrace.render.layout import spread, wrapped
 from vtrace.render.sentences import times
@@ -46,6 +46,7 @@ def incident_list_lines(incidents: list[Incident], width: int) -> Iterator[Text]
             (history.last_seen or "")[_TO_THE_MINUTE],
             times(incident.count),
             " and ".join(models),
+            describe_labels(history.labels),
         ]
         indent = " " * len(lead)
         yield wrapped(" · ".join(filter(None, facts)), width, indent, style="dim")
@@ -58,8 +59,12 @@ def _ending(ending: Ending, history: History) -> str:
     if ending.passed is None:
         return f"{earlier}note: {ending.note}" if ending.note else f"{earlier}resolved by hand"
     changes = describe_differences(ending.passed.suspects)
-    same = " with the same settings" if ending.passed.verdict == "same-settings" else ""
-    return f"{earlier}{ending.passed.new} got past it{f': {changes}' if changes else same}"
+    passed = ending.passed
+    text = f"{earlier}{passed.new} {'restarted the server' if passed.restarted else 'got past it'}"
+    if changes:
+        return f"{text}: {changes}"
+    is_same = passed.verdict == "same-settings" and not passed.unrelated
+    return f"{text} with the same settings" if is_same else text
 
 
 def run_line(entry: RunEntry, digits: int) -> Text:
@@ -70,6 +75,7 @@ def run_line(entry: RunEntry, digits: int) -> Text:
         (f"{run.outcome.replace('-', ' '):<17}", outcome_style(run.outcome)),
         (f"{' '.join(entry.incidents):<4} ", "bold"),
         one_line(run.model or ""),
+        (f"  {one_line(describe_labels(entry.labels))}", "dim"),
     )
     line.rstrip()
     return line
@@ -80,7 +86,7 @@ def run_list_lines(entries: list[RunEntry], width: int) -> Iterator[Text]:
     for entry in entries:
         yield run_line(entry, digits)
         if (since := entry.since_previous) and since.verdict != "too-little-known":
-            changes = describe_differences(since.suspects)
+            changes = describe_differences(since.suspects or since.unrelated)
             text = f"since {since.old}: {changes}" if changes else f"same settings as {since.old}"
             yield wrapped(text, width, " " * (digits + 2), style="dim")
 
@@ -94,7 +100,9 @@ def occurrence_lines(history: History, occurrences: list[Occurrence], width: int
             occurrence.run,
             times(occurrence.count) if occurrence.count > 1 else None,
             occurrence.model,
-            occurrence.passed_by and f"{occurrence.passed_by} got past it",
+            describe_labels(occurrence.labels),
+            occurrence.host and f"on {occurrence.host}",
+            occurrence.passed_by and f"ended by {occurrence.passed_by}",
         ]
         lead = f"  {occurrence.time[_TO_THE_MINUTE]}  "
         if text := " · ".join(filter(None, facts)):

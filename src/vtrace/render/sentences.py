@@ -64,7 +64,14 @@ def describe_incident(incident: Incident, run: Run | None) -> str:
         text = "The log shows a risk, not a failure"
     else:
         text = f"The log gives a warning{during}"
-    return f"{text}. A later run got past it." if incident.recovered else f"{text}."
+    if not incident.recovered:
+        return f"{text}."
+    return f"{text}. {'It was restarted' if is_crash(incident) else 'A later run got past it'}."
+
+
+def is_crash(incident: Incident) -> bool:
+    """A restart ends such an incident, but does not show that its cause is gone."""
+    return incident.severity == "fatal" and incident.phase == "serving"
 
 
 def describe_fix(fix: Fix) -> str:

@@ -47,12 +47,12 @@ def store_path(db: Path | None) -> Path:
 
 @contextmanager
 def open_store(
-    chosen: Path | None, *, write: bool = False, create: bool = False
+    chosen: Path | None, *, write: bool = False, create: bool = False, wait: float | None = None
 ) -> Iterator[Database]:
     """One transaction, which an exception undoes. Without `create`, a missing store is empty."""
     path = store_path(chosen)
     try:
-        with closing(_connect(path, create)) as db:
+        with closing(_connect(path, create, wait or WAIT_SECONDS)) as db:
             db.execute("BEGIN IMMEDIATE" if write else "BEGIN")
             version = _format_version(db, path)
             will_write = write or version < FORMAT_VERSION
@@ -66,14 +66,14 @@ def open_store(
         raise StoreError(_explain(error, path)) from error
 
 
-def _connect(path: Path, create: bool) -> Database:
+def _connect(path: Path, create: bool, wait: float) -> Database:
     if path.exists() and not path.is_file():
         raise StoreError(f"the store {path} is not a file")
     if create and not path.exists():
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         path.touch(_OWNER_ONLY)
     target = path.absolute() if path.exists() else ":memory:"
-    opened = sqlite3.connect(target, timeout=WAIT_SECONDS, isolation_level=None)
+    opened = sqlite3.connect(target, timeout=wait, isolation_level=None)
     db = Database(opened, execute_plugins=False)
     db.execute("PRAGMA foreign_keys = ON")
     db.execute("PRAGMA secure_delete = ON")

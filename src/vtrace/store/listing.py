@@ -1,7 +1,10 @@
-"""Lists incidents and runs, the latest first, at a cost that does not grow with the store."""
+"""Lists incidents and runs, the latest first."""
 
+import json
 import re
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from itertools import islice
 
 from sqlite_utils import Database
 
@@ -11,10 +14,10 @@ from vtrace.model.incident import Incident
 from vtrace.store.database import Row, column, first
 from vtrace.store.ids import is_incident_id
 from vtrace.store.recalling import brief_history, endings_of
-from vtrace.store.status import side_of, stored_incident
+from vtrace.store.status import LATEST_FIRST, side_of, stored_incident, summary_of
 
-# SQLite's way to say "no limit".
-_ALL = -1
+# SQL conditions that must all hold, and the values of their placeholders.
+Conditions = list[tuple[str, list[str]]]
 
 
 @dataclass(frozen=True)
@@ -24,43 +27,59 @@ class Filters:
     words: str = ""
     signature: str | None = None
     category: str | None = None
+    severity: tuple[str, ...] = ()
     model: str | None = None
     status: str | None = None
+    labels: Mapping[str, str] = field(default_factory=dict)
+    host: str | None = None
+    log: str | None = None
     since: str | None = None
     until: str | None = None
     limit: int | None = None
     offset: int = 0
 
 
-def list_incidents(db: Database, query: Filters) -> list[Incident]:
-    conditions = {
-        "signature = ?": query.signature,
-        "category = ?": query.category,
-        "instr(lower(models), lower(?))": query.model,
-        # What has come back is open too.
-        "? IN (status, replace(status, 'reopened', 'open'))": query.status,
-        "last_seen >= ?": query.since,
-    }
-    clauses = [(sql, [value]) for sql, value in conditions.items() if value]
-    if query.until:
-        sql = """EXISTS (SELECT 1 FROM occurrences
-            WHERE incident_id = incidents.id AND seen_at BETWEEN ? AND ?)"""
-        clauses.append((sql, [query.since or "", query.until]))
-    if words := query.words.strip():
-        clauses.append(_search(words))
-    rows = _select(db, "incidents", clauses, "last_seen DESC, id DESC", query)
-    return [_listed(db, row) for row in rows]
+def list_incidents(db: Database, filters: Filters) -> list[Incident]:
+    conditions = _given(
+        {
+            "signature = ?": filters.signature,
+            "category = ?": filters.category,
+            "instr(lower(models), lower(?))": filters.model,
+            "last_seen >= ?": filters.since,
+        }
+    )
+    if filters.severity:
+        conditions.append(
+            ("severity IN (SELECT value FROM json_each(?))", [json.dumps(filters.severity)])
+        )
+    if words := filters.words.strip():
+        conditions.append(_search(words))
+    if of_occurrence := _occurrence_conditions(filters):
+        sql, values = _all_of(of_occurrence)
+        sql = f"EXISTS (SELECT 1 FROM occurrences WHERE incident_id = incidents.id AND {sql})"
+        conditions.append((sql, values))
+    # What has come back is open too.
+    statuses = {filters.status, "reopened"} if filters.status == "open" else {filters.status}
+    rows = _select(db, "incidents", conditions, "last_seen DESC, id DESC")
+    if filters.labels:
+        rows = (_under_labels(db, row, filters.labels) for row in rows)
+    rows = (row for row in rows if not filters.status or row["status"] in statuses)
+    return [_listed(db, row) for row in _page(rows, filters)]
 
 
-def list_runs(db: Database, query: Filters) -> list[RunEntry]:
-    conditions = {
-        "instr(lower(model), lower(?))": query.model,
-        "ended_at >= ?": query.since,
-        "started_at <= ?": query.until,
-    }
-    clauses = [(sql, [value]) for sql, value in conditions.items() if value]
-    rows = _select(db, "runs", clauses, "started_at DESC, id DESC", query)
-    return [run_entry(db, row) for row in rows]
+def list_runs(db: Database, filters: Filters) -> list[RunEntry]:
+    conditions = _given(
+        {
+            "instr(lower(model), lower(?))": filters.model,
+            "instr(lower(host), lower(?))": filters.host,
+            "instr(lower(path), lower(?))": filters.log,
+            "ended_at >= ?": filters.since,
+            "started_at <= ?": filters.until,
+        }
+    )
+    conditions += _label_conditions(filters.labels)
+    rows = _select(db, "runs", conditions, "started_at DESC, id DESC")
+    return [run_entry(db, row) for row in _page(rows, filters)]
 
 
 def run_entry(db: Database, row: Row) -> RunEntry:
@@ -75,18 +94,58 @@ def run_entry(db: Database, row: Row) -> RunEntry:
     return RunEntry(
         run=side.run,
         time=row["started_at"],
+        labels=json.loads(row["labels"] or "{}"),
+        host=row["host"],
         incidents=[f"i{incident_id}" for incident_id in hit],
         since_previous=compare(side_of(db, previous["id"]), side) if previous else None,
     )
 
 
-def _select(
-    db: Database, table: str, clauses: list[tuple[str, list[str]]], order: str, query: Filters
-) -> list[Row]:
-    where = " AND ".join(sql for sql, _ in clauses) or "1"
-    values = [value for _, values in clauses for value in values]
-    sql = f"SELECT * FROM {table} WHERE {where} ORDER BY {order} LIMIT ? OFFSET ?"
-    return list(db.query(sql, [*values, query.limit or _ALL, query.offset]))
+def ids_starting(db: Database, start: str, limit: int) -> list[tuple[str, str]]:
+    """The latest ids that begin with `start`, such as `i1`, each with a description."""
+    sql = {
+        "i": "SELECT id, title FROM incidents WHERE id LIKE ? ORDER BY last_seen DESC LIMIT ?",
+        "r": """SELECT id, outcome || ' ' || ifnull(model, '') FROM runs WHERE id LIKE ?
+            ORDER BY started_at DESC LIMIT ?""",
+    }[start[0]]
+    return [(f"{start[0]}{n}", text) for n, text in db.execute(sql, [f"{start[1:]}%", limit])]
+
+
+def _given(conditions: dict[str, str | None]) -> Conditions:
+    return [(sql, [value]) for sql, value in conditions.items() if value]
+
+
+def _all_of(conditions: Conditions) -> tuple[str, list[str]]:
+    sql = " AND ".join(sql for sql, _ in conditions) or "1"
+    return sql, [value for _, values in conditions for value in values]
+
+
+def _label_conditions(labels: Mapping[str, str]) -> Conditions:
+    return [("json_extract(labels, ?) = ?", [f'$."{k}"', v]) for k, v in labels.items()]
+
+
+def _occurrence_conditions(filters: Filters) -> Conditions:
+    """These must all hold for one occurrence."""
+    path = """coalesce((SELECT path FROM runs WHERE id = run_id),
+        (SELECT path FROM diagnoses WHERE id = occurrences.diagnosis_id))"""
+    conditions = _label_conditions(filters.labels) + _given(
+        {
+            "instr(lower(host), lower(?))": filters.host,
+            f"instr(lower({path}), lower(?))": filters.log,
+            "seen_at <= ?": filters.until,
+        }
+    )
+    return conditions + _given({"seen_at >= ?": filters.since}) if conditions else []
+
+
+def _select(db: Database, table: str, conditions: Conditions, order: str) -> Iterator[Row]:
+    where, values = _all_of(conditions)
+    return db.query(f"SELECT * FROM {table} WHERE {where} ORDER BY {order}", values)
+
+
+def _page(rows: Iterator[Row], filters: Filters) -> list[Row]:
+    end = filters.offset + filters.limit if filters.limit else None
+    return list(islice(rows, filters.offset, end))
 
 
 def _search(words: str) -> tuple[str, list[str]]:
@@ -100,11 +159,18 @@ def _search(words: str) -> tuple[str, list[str]]:
     return f"+id IN (SELECT rowid FROM incidents_fts WHERE incidents_fts MATCH ?{by_id})", [match]
 
 
+def _under_labels(db: Database, row: Row, labels: Mapping[str, str]) -> Row:
+    """The incident's row, counting only its occurrences with these labels."""
+    where, values = _all_of([("incident_id = ?", [row["id"]]), *_label_conditions(labels)])
+    (latest,) = db.query(f"SELECT * FROM occurrences WHERE {where} {LATEST_FIRST} LIMIT 1", values)
+    return row | summary_of(db, latest, where, values) | {"latest": latest}
+
+
 def _listed(db: Database, row: Row) -> Incident:
     incident = stored_incident(db, row)
     incident.id, incident.count, incident.runs = f"i{row['id']}", row["count"], []
     incident.recovered = row["status"] == "recovered"
-    incident.history = brief_history(row)
+    incident.history = brief_history(db, row)
     if row["status"] != "open":
         incident.history.endings = endings_of(db, row["id"])
     return incident

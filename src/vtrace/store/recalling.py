@@ -10,22 +10,32 @@ from vtrace.model.diagnosis import Diagnosis, Input
 from vtrace.model.history import Comparison, Ending, Excerpt, History, Occurrence
 from vtrace.model.incident import Incident
 from vtrace.store.database import Row, column, first
-from vtrace.store.status import IS_GOOD_RUN, LATEST_FIRST, side_of, stored_incident
+from vtrace.store.releases import last_working_release
+from vtrace.store.status import IS_GOOD_RUN, LATEST_FIRST, changes_until, side_of, stored_incident
 
 _ENDINGS_KEPT = 3
 _ATTEMPTS_KEPT = 5
 _RUNS_LOOKED_BACK = 20
 
 
-def brief_history(row: Row) -> History:
-    """The history that the incident's own row holds."""
+def brief_history(db: Database, row: Row) -> History:
+    """The history that the incident's row and its latest occurrence hold."""
+    latest = row.get("latest") or _latest_occurrence(db, row)
     return History(
         seen_before=max(0, row["count"] - 1),
         status=row["status"],
         first_seen=row["first_seen"],
         last_seen=row["last_seen"],
         models=json.loads(row["models"]),
+        labels=json.loads(latest["labels"] or "{}"),
+        host=latest["host"],
     )
+
+
+def _latest_occurrence(db: Database, row: Row) -> Row:
+    sql = f"SELECT * FROM occurrences WHERE incident_id = ? {LATEST_FIRST} LIMIT 1"
+    (latest,) = db.query(sql, [row["id"]])
+    return latest
 
 
 def history_of(
@@ -35,12 +45,13 @@ def history_of(
     row = first(db, "SELECT * FROM incidents WHERE id = ?", incident_id)
     if row is None:
         return None
-    history = brief_history(row)
+    history = brief_history(db, row)
     history.seen_before = row["count"] - _count_from(db, incident_id, set(run_ids), first_time)
     history.endings = endings_of(db, incident_id)
     if run_ids:
         history.tried = _tried(db, row, run_ids[-1])
         history.since_last_good = _since_last_good(db, row, run_ids[-1])
+        history.last_working_release = last_working_release(db, incident_id, run_ids[-1])
     return history
 
 
@@ -58,9 +69,9 @@ def _count_from(db: Database, incident_id: int, run_ids: set[int], time: str) ->
 
 def endings_of(db: Database, incident_id: int) -> list[Ending]:
     """The latest first."""
-    passes = db.execute(
-        """SELECT runs.started_at, runs.model, changes
-        FROM occurrences JOIN runs ON runs.id = passed_by
+    passes = db.query(
+        """SELECT o.*, runs.started_at, runs.model AS later_model
+        FROM occurrences o JOIN runs ON runs.id = passed_by
         WHERE incident_id = ? AND passed_by IS NOT NULL ORDER BY seen_at DESC LIMIT ?""",
         [incident_id, _ENDINGS_KEPT],
     )
@@ -69,11 +80,22 @@ def endings_of(db: Database, incident_id: int) -> list[Ending]:
         [incident_id],
     )
     endings = [Ending(time=time, note=note) for time, note in notes]
-    endings += [
-        Ending(time=time, model=model, passed=Comparison.model_validate_json(changes))
-        for time, model, changes in passes
-    ]
+    endings += [_ending(db, occurrence) for occurrence in list(passes)]
     return sorted(endings, key=lambda ending: ending.time, reverse=True)
+
+
+def _ending(db: Database, occurrence: Row) -> Ending:
+    passed = Comparison.model_validate_json(occurrence["changes"])
+    if "restarted" not in passed.model_fields_set:
+        # Format 1 stored every change as a suspect.
+        passed = changes_until(db, occurrence, occurrence["passed_by"])
+        passed.differences = []
+    return Ending(
+        time=occurrence["started_at"],
+        model=occurrence["later_model"],
+        labels=json.loads(occurrence["labels"] or "{}"),
+        passed=passed,
+    )
 
 
 def _tried(db: Database, row: Row, run_id: int) -> list[Comparison]:
@@ -119,9 +141,7 @@ def _since_last_good(db: Database, row: Row, run_id: int) -> Comparison | None:
 
 def recall_incident(db: Database, row: Row) -> Diagnosis:
     """Its latest occurrence, as a diagnosis of that one run."""
-    (latest,) = db.query(
-        f"SELECT * FROM occurrences WHERE incident_id = ? {LATEST_FIRST} LIMIT 1", [row["id"]]
-    )
+    latest = _latest_occurrence(db, row)
     (stored,) = db.query("SELECT * FROM diagnoses WHERE id = ?", [latest["diagnosis_id"]])
     diagnosis = Diagnosis.model_validate_json(stored["machine"])
     if latest["run_id"]:
@@ -174,6 +194,8 @@ def occurrences_of(db: Database, row: Row, limit: int) -> list[Occurrence]:
             count=o["count"],
             run=o["run_id"] and f"r{o['run_id']}",
             model=o["model"],
+            labels=json.loads(o["labels"] or "{}"),
+            host=o["host"],
             outcome=o["outcome"],
             place=f"{o['path']}:{o['line']}",
             passed_by=o["passed_by"] and f"r{o['passed_by']}",

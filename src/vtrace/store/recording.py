@@ -1,7 +1,8 @@
 """Adds to the store whatever in a diagnosis is new."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+import json
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from itertools import groupby
 
@@ -14,7 +15,7 @@ from vtrace.model.incident import Incident
 from vtrace.store.database import Row, column, first, insert
 from vtrace.store.identity import incident_id_of, occurrence_citing
 from vtrace.store.origins import Origin, as_text
-from vtrace.store.runs import SeenRun, digest, machine_of, opening_of, save_run
+from vtrace.store.runs import SeenRun, digest, group_of, machine_of, opening_of, save_run
 from vtrace.store.status import refresh_incidents, update_recovery
 
 _INPUTS_KEPT = 20
@@ -27,6 +28,14 @@ class MaskedDiagnosis:
     diagnosis: Diagnosis
     origins: dict[str, Origin]
     excerpt_of: Callable[[int], Excerpt]
+    labels: Mapping[str, str] = field(default_factory=dict)
+    host: str | None = None
+    # It has only the newest incidents of a running server, and their ids must stay valid.
+    is_live: bool = False
+
+    @property
+    def labels_json(self) -> str | None:
+        return json.dumps(dict(sorted(self.labels.items()))) if self.labels else None
 
 
 @dataclass
@@ -82,15 +91,32 @@ def record(db: Database, case: MaskedDiagnosis) -> Recorded:
         )
     for seen in runs:
         touched |= _drop_superseded(db, seen, found)
-    for series in {seen.series for seen in runs if seen.changed}:
-        changed = [seen for seen in runs if seen.changed and seen.series == series]
-        start = min(seen.started_at for seen in changed)
-        touched |= update_recovery(db, series, start, max(seen.ended_at for seen in changed))
+    if case.is_live:
+        sql = "UPDATE occurrences SET reported_live = 1 WHERE incident_id = ? AND key = ?"
+        db.conn.executemany(sql, found)
+    touched |= _update_series(db, [seen for seen in runs if seen.changed])
     refresh_incidents(
         db, touched | set(column(db, "SELECT id FROM incidents WHERE last_seen IS NULL"))
     )
     _mark_diagnosed(db, recorded.incidents)
     return recorded
+
+
+def _update_series(db: Database, changed: list[SeenRun]) -> set[int]:
+    """Returns the incidents whose status may have changed."""
+    by_series: dict[str, list[SeenRun]] = {}
+    touched = set()
+    for seen in changed:
+        for series in {seen.series, seen.earlier_series or seen.series}:
+            by_series.setdefault(series, []).append(seen)
+        if seen.earlier_series not in (None, seen.series):
+            touched |= set(
+                column(db, "SELECT incident_id FROM occurrences WHERE run_id = ?", seen.id)
+            )
+    for series, runs in by_series.items():
+        start, end = min(s.started_at for s in runs), max(s.ended_at for s in runs)
+        touched |= update_recovery(db, series, start, end)
+    return touched
 
 
 def _link(db: Database, stored: Row, hit: _Hit) -> None:
@@ -127,7 +153,8 @@ def _runs(case: MaskedDiagnosis) -> list[SeenRun]:
         _place_in_time(log, case.origins[source])
         for seen in log:
             seen.log = opening_of(log[0])
-            seen.series = seen.model or seen.log
+            seen.labels, seen.host, seen.is_live = case.labels_json, case.host, case.is_live
+            seen.series = seen.labels or seen.model or seen.log
     return runs
 
 
@@ -166,6 +193,9 @@ def _save_hits(
         hit.stored = first(
             db, "SELECT * FROM occurrences WHERE incident_id = ? AND key = ?", incident_id, hit.key
         )
+        if hit.stored and not hit.stored["run_id"] and case.labels:
+            labels = {"labels": case.labels_json, "series": case.labels_json}
+            db.table("occurrences").update(hit.stored["id"], labels)
     hits = [hit for hit in hits if not (hit.seen and hit.seen.outdated)]
     if not hits:
         return False
@@ -173,6 +203,7 @@ def _save_hits(
     known = next((hit.stored["diagnosis_id"] for hit in hits if hit.stored), None)
     diagnosis_id, revised = _save_diagnosis(db, incident_id, known, case, position, bool(news))
     incident = case.diagnosis.incidents[position]
+    without_run = {"labels": case.labels_json, "series": case.labels_json, "host": case.host}
     for hit in news:
         if hit.seen:
             hit.seen.changed = True
@@ -188,8 +219,7 @@ def _save_hits(
             diagnosis_id=diagnosis_id,
             run_id=hit.seen and hit.seen.id,
             key=hit.key,
-            model=hit.seen and hit.seen.model,
-            series=hit.seen and hit.seen.series,
+            **(group_of(hit.seen) if hit.seen else without_run),
             wrong_name=is_about_model_name(incident, hit.seen.model if hit.seen else None),
             phase=phase_to_pass(incident),
             count=hit.count,
@@ -239,15 +269,16 @@ def _drop_superseded(db: Database, seen: SeenRun, found: set[tuple[int, str]]) -
         [seen.id],
     )
     has_fatal = any(incident.severity == "fatal" for incident in seen.incidents)
-    group = {"model": seen.model, "series": seen.series}
+    group = group_of(seen)
     touched = set()
     for row in list(rows):
         is_replaced = seen.is_from_other_version and has_fatal and row["severity"] == "fatal"
         is_from_log = row["path"] in (seen.path, None)
         revised = row["confidence"] == "unknown" or (is_from_log and (seen.grew or is_replaced))
-        if revised and (row["incident_id"], row["key"]) not in found:
+        is_kept = seen.is_live or row["reported_live"] or (row["incident_id"], row["key"]) in found
+        if revised and not is_kept:
             db.table("occurrences").delete(row["id"])
-        elif seen.model and any(row[name] != value for name, value in group.items()):
+        elif any(row[name] != value for name, value in group.items()):
             db.table("occurrences").update(row["id"], group)
         else:
             continue

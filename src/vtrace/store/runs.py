@@ -31,6 +31,11 @@ class SeenRun:
     log: str = ""
     # The same for the runs that are compared with one another.
     series: str = ""
+    labels: str | None = None
+    host: str | None = None
+    # Only some of its incidents are given.
+    is_live: bool = False
+    earlier_series: str | None = None
     id: int = 0
     changed: bool = False
     grew: bool = False
@@ -56,6 +61,8 @@ def save_run(db: Database, seen: SeenRun, machine: str, taken: set[int]) -> None
         return
     seen.id, seen.started_at = stored["id"], stored["started_at"]
     seen.is_from_other_version = stored["stored_by"] != __version__
+    _keep_labels(db, seen, stored)
+    columns |= group_of(seen)
     now, before = _length(seen.run), _length(Run.model_validate_json(stored["run"]))
     seen.grew, seen.outdated = now > before, now < before
     if not seen.grew:
@@ -67,9 +74,27 @@ def save_run(db: Database, seen: SeenRun, machine: str, taken: set[int]) -> None
         del columns["started_at"]
     if machine == NO_MACHINE:
         del columns["machine"]
-    seen.changed = any(stored[name] != value for name, value in columns.items())
-    if seen.changed:
+    if any(stored[name] != value for name, value in columns.items()):
+        seen.changed = True
         db.table("runs").update(seen.id, columns)
+
+
+def group_of(seen: SeenRun) -> Row:
+    """The columns that a run shares with its occurrences."""
+    return {"model": seen.model, "series": seen.series, "labels": seen.labels, "host": seen.host}
+
+
+def _keep_labels(db: Database, seen: SeenRun, stored: Row) -> None:
+    """A stored run keeps its host, and its labels unless it is given others."""
+    seen.host = stored["host"] or seen.host
+    seen.labels = seen.labels or stored["labels"]
+    seen.series = seen.labels or seen.series
+    seen.earlier_series = stored["series"]
+    if seen.labels != stored["labels"]:
+        seen.changed = True
+        for table, key in (("runs", "id"), ("occurrences", "run_id")):
+            sql = f"UPDATE {table} SET labels = ?1, series = ?1 WHERE {key} = ?2"
+            db.execute(sql, [seen.labels, seen.id])
 
 
 def _columns(seen: SeenRun, machine: str) -> dict[str, Any]:
@@ -77,9 +102,8 @@ def _columns(seen: SeenRun, machine: str) -> dict[str, Any]:
     return {
         "path": seen.path,
         "line": run.line,
-        "model": seen.model,
+        **group_of(seen),
         "log": seen.log,
-        "series": seen.series,
         "vllm_version": run.vllm_version,
         "outcome": run.outcome,
         "phase": run.phase,
@@ -119,6 +143,8 @@ def _find(db: Database, seen: SeenRun, columns: dict[str, Any], taken: set[int])
 
 
 def _is_same(db: Database, row: Row, seen: SeenRun, columns: dict[str, Any]) -> bool:
+    if row["path"] != seen.path and seen.labels and row["labels"] not in (None, seen.labels):
+        return False
     if all(row[name] == columns[name] for name in ("run", "opening", "closing")):
         return True
     stored, run = Run.model_validate_json(row["run"]), seen.run
@@ -137,8 +163,8 @@ def _is_same(db: Database, row: Row, seen: SeenRun, columns: dict[str, Any]) -> 
         # It was first read before any line with a time had come.
         is_early = not stored.started and not (stored.phase and run.started)
         fits = is_early and same_input and _length(stored) < _length(run)
-    if not fits:
-        return False
+    if not fits or seen.is_live:
+        return fits
     known = _stored_incidents(db, row["id"])
     grew, shrank = _length(run) > _length(stored), _length(run) < _length(stored)
     return (not shrank and _accounts_for(seen.incidents, known, same_input)) or (
@@ -161,7 +187,7 @@ def _stored_incidents(db: Database, run_id: int) -> list[Incident]:
     texts = column(
         db,
         """SELECT incident FROM occurrences JOIN diagnoses ON diagnoses.id = diagnosis_id
-        WHERE run_id = ?""",
+        WHERE run_id = ? AND NOT reported_live""",
         run_id,
     )
     return [Incident.model_validate_json(text) for text in texts]

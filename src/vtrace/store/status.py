@@ -1,14 +1,14 @@
 """Works out which run got past each occurrence, and from that each incident's status."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from sqlite_utils import Database
 
-from vtrace.incidents.differences import Side, compare
+from vtrace.incidents.differences import Side, compare_recovery
 from vtrace.incidents.recovery import GOOD_OUTCOMES, corrects_name, phases_past
 from vtrace.model.diagnosis import Diagnosis
-from vtrace.model.history import Status
+from vtrace.model.history import Comparison, Status
 from vtrace.model.incident import Incident
 from vtrace.model.phase import Phase
 from vtrace.model.run import Run
@@ -71,13 +71,16 @@ def _update_passed_by(db: Database, occurrence: Row) -> bool:
     passed_by = _passed_by(db, occurrence)
     changes = None
     if passed_by:
-        sides = side_of(db, occurrence["run_id"]), side_of(db, passed_by)
-        comparison = compare(*sides, stored_incident(db, occurrence))
-        changes = comparison.model_dump_json(exclude={"differences"})
+        changes = changes_until(db, occurrence, passed_by).model_dump_json(exclude={"differences"})
     if (passed_by, changes) == (occurrence["passed_by"], occurrence["changes"]):
         return False
     db.table("occurrences").update(occurrence["id"], {"passed_by": passed_by, "changes": changes})
     return True
+
+
+def changes_until(db: Database, occurrence: Row, passed_by: int) -> Comparison:
+    sides = side_of(db, occurrence["run_id"]), side_of(db, passed_by)
+    return compare_recovery(*sides, stored_incident(db, occurrence))
 
 
 def _passed_by(db: Database, occurrence: Row) -> int | None:
@@ -150,32 +153,38 @@ def refresh_incidents(db: Database, incident_ids: Iterable[int]) -> None:
 
 def _refresh(db: Database, incident_id: int, latest: Row) -> None:
     incident = stored_incident(db, latest)
+    summary = summary_of(db, latest, "incident_id = ?", [incident_id])
+    notes = column(db, "SELECT note FROM resolutions WHERE incident_id = ?", incident_id)
+    words = [*_words_of(incident), *json.loads(summary["models"]), *notes]
+    described = {
+        "signature": incident.signature,
+        "category": incident.category,
+        "severity": incident.severity,
+        "title": incident.title,
+        "cause": incident.cause.text,
+        "search_text": "\n".join(filter(None, words)),
+    }
+    db.table("incidents").update(incident_id, summary | described)
+
+
+def summary_of(db: Database, latest: Row, where: str, values: Sequence[object]) -> Row:
+    """An incident's columns, from its occurrences that meet an SQL condition."""
     groups = list(
         db.query(
-            """SELECT series, model, sum(count) AS count, min(seen_at) AS first_seen
-            FROM occurrences WHERE incident_id = ? GROUP BY 1, 2 ORDER BY max(seen_at) DESC""",
-            [incident_id],
+            f"""SELECT series, model, sum(count) AS count, min(seen_at) AS first_seen
+            FROM occurrences WHERE {where} GROUP BY 1, 2 ORDER BY max(seen_at) DESC""",
+            values,
         )
     )
     models = list(dict.fromkeys(row["model"] for row in groups if row["model"]))
-    notes = column(db, "SELECT note FROM resolutions WHERE incident_id = ?", incident_id)
-    db.table("incidents").update(
-        incident_id,
-        {
-            "status": _status(db, latest, {row["series"] for row in groups}),
-            "count": sum(row["count"] for row in groups),
-            "first_seen": min(row["first_seen"] for row in groups),
-            "last_seen": latest["seen_at"],
-            "signature": incident.signature,
-            "category": incident.category,
-            "severity": incident.severity,
-            "title": incident.title,
-            "cause": incident.cause.text,
-            "models": json.dumps(models, ensure_ascii=False),
-            "search_text": "\n".join(filter(None, [*_words_of(incident), *models, *notes])),
-            "diagnosis_id": latest["diagnosis_id"],
-        },
-    )
+    return {
+        "status": _status(db, latest, {row["series"] for row in groups}),
+        "count": sum(row["count"] for row in groups),
+        "first_seen": min(row["first_seen"] for row in groups),
+        "last_seen": latest["seen_at"],
+        "models": json.dumps(models, ensure_ascii=False),
+        "diagnosis_id": latest["diagnosis_id"],
+    }
 
 
 def _status(db: Database, latest: Row, every_series: set[str | None]) -> Status:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import ClassVar
 
@@ -14,6 +15,7 @@ from textual.screen import Screen
 from textual.widgets import Footer, Input, Static
 
 from vtrace.app.history import browsing
+from vtrace.app.history.filters import parse_filter_line
 from vtrace.app.share.report import report_markdown
 from vtrace.model.errors import VtraceError
 from vtrace.render.fixes import describe_change
@@ -60,7 +62,8 @@ class Browser(Screen[None]):
     def __init__(self, db: Path | None, first: str | None) -> None:
         super().__init__()
         self._db, self._first = db, first
-        self.filter = Input(placeholder="/ to filter", compact=True)
+        self.filter = Input(placeholder="/ to filter: words, status:open …", compact=True)
+        self._filters = Filters()
         self.list = IncidentList()
         self.details = Details()
         self.message = Static(id="message", markup=False)
@@ -108,7 +111,7 @@ class Browser(Screen[None]):
 
     @on(IncidentList.WantsMore)
     def _load_more(self) -> None:
-        query = Filters(self.filter.value, limit=PAGE, offset=len(self.list.incidents))
+        query = replace(self._filters, limit=PAGE, offset=len(self.list.incidents))
         with self._telling_errors():
             self.list.extend(browsing.find_incidents(query, self._db))
 
@@ -167,7 +170,7 @@ class Browser(Screen[None]):
         def resolve(note: str | None) -> None:
             if note is not None:
                 with self._telling_errors():
-                    browsing.resolve(name, note, self._db)
+                    browsing.resolve([name], note, self._db)
                     self._load(name)
 
         self.app.push_screen(
@@ -202,15 +205,21 @@ class Browser(Screen[None]):
         return self.details.dossier
 
     def _load(self, keep: str | None) -> None:
-        words = self.filter.value
-        with self._telling_errors():
+        line = self.filter.value
+        message = Text("No incident matches. Esc clears the filter.") if line else _EMPTY
+        try:
+            self._filters = Filters(**parse_filter_line(line))
+        except ValueError as error:
+            message = Text(f"{printable(str(error))}.")
+            self.list.show([], None)
+        else:
             limit = max(PAGE, len(self.list.incidents) if keep else 0)
-            self.list.show(browsing.find_incidents(Filters(words, limit=limit), self._db), keep)
+            with self._telling_errors():
+                found = browsing.find_incidents(replace(self._filters, limit=limit), self._db)
+                self.list.show(found, keep)
         is_empty = not self.list.incidents
         self.set_class(is_empty, "-empty")
-        self.message.update(
-            Text("No incident matches. Esc clears the filter.") if words else _EMPTY
-        )
+        self.message.update(message)
         if is_empty and not self.filter.has_focus:
             self.remove_class("-zoomed")
             self.list.focus()

@@ -30,6 +30,13 @@ KEYS = {
         ("Ctrl+R", "Read the store again"),
         ("q", "Quit"),
     ),
+    "In the filter": (
+        ("label:", "label:service=chat"),
+        ("log:", "Part of the log's path; also host: and model:"),
+        ("severity:", "fatal, error or warning"),
+        ("status:", "open, reopened, recovered or resolved"),
+        ("since:", "A date or an age, such as since:7d; also until:"),
+    ),
     "In the log": (
         ("n N", "Next or previous mark: ● cause, ◆ evidence, ↳ consequence"),
         ("p", "Show one process, each in turn"),
@@ -97,4 +104,4 @@ def _key_lines(width: int) -> Iterator[Text]:
     for place, keys in KEYS.items():
         yield Text(place, "bold")
         for key, action in keys:
-            yield wrapped(action, width, f"  {key:<9}", lead_style="bold cyan")
+            yield wrapped(action, width, f"  {key:<10}", lead_style="bold cyan")

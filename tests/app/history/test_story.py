@@ -54,7 +54,7 @@ def test_runs_and_differences(tmp_path):
         "diff", "r3", "r4"
     )
     swap = said("diff", "r5", "r6")
-    assert "3 differences. To find" in swap
+    assert "One difference, which may be the cause: model" in swap
     assert "acme/R1-Distill-32B-bnb-4bit → acme/Distill-35B-A3B" in swap
     assert "weights 18.1 GiB → 18.6 GiB" in said("diff", "r12", "r13")
     assert "Neither run had an incident" in said("diff", "r13", tmp_path / "12-larger-offload.log")

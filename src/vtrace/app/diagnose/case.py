@@ -4,7 +4,8 @@ import os
 from collections.abc import Iterable
 
 from vtrace.app.diagnose.hints import Hints
-from vtrace.app.diagnose.reading import read_paths, read_source
+from vtrace.app.diagnose.in_memory import Content, open_contents, split_inputs
+from vtrace.app.diagnose.reading import read_paths, read_source, read_sources
 from vtrace.app.library import load_library
 from vtrace.incidents.case import analyze_case
 from vtrace.library.library import Library, builtin_library
@@ -18,22 +19,27 @@ _REASONS_SHOWN = 3
 
 
 def diagnose(
-    *paths: str | os.PathLike[str],
+    *paths: os.PathLike[str] | Content,
+    text: str | None = None,
     command: str | None = None,
     gpu_memory_gib: float | None = None,
     signatures: Iterable[str | os.PathLike[str]] = (),
 ) -> Diagnosis:
-    """Diagnose files, folders or archives as one case; `-` is standard input. Stores nothing.
+    """Diagnose files, folders, archives, open streams and `text` as one case. Stores nothing.
 
+    The path `-` is standard input. Bytes, or a string with a line break, are a log and not a path.
     `command` and `gpu_memory_gib` supply what the log may not say. `signatures` are further
     folders of signatures. Raises InputError when no input can be read.
     """
     hints = Hints.from_text(command, gpu_memory_gib)
-    return diagnose_paths([os.fspath(path) for path in paths], load_library(signatures), hints)
+    names, contents = split_inputs(paths, text)
+    return diagnose_paths(names, load_library(signatures), hints, open_contents(contents))
 
 
-def diagnose_paths(paths: list[str], library: Library, hints: Hints) -> Diagnosis:
-    sources = list(read_paths(paths, library))
+def diagnose_paths(
+    paths: list[str], library: Library, hints: Hints, others: Iterable[Source] = ()
+) -> Diagnosis:
+    sources = [*read_paths(paths, library), *read_sources(others, library)]
     if all(source.input.status == "unreadable" for source in sources):
         raise InputError(_why_unreadable([source.input for source in sources]))
     return diagnose_parsed(sources, library, hints)

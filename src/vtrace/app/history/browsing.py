@@ -1,6 +1,7 @@
 """What the history's commands and the TUI ask of the store."""
 
 import os
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
@@ -21,6 +22,8 @@ from vtrace.store.origins import as_text
 from vtrace.store.recalling import excerpt_of, occurrences_of, recall_incident
 
 _RUNS_OFFERED = 100
+_IDS_OFFERED = 50
+_COMPLETION_WAIT_SECONDS = 0.2
 
 
 @dataclass(frozen=True)
@@ -44,6 +47,13 @@ def find_incidents(query: Filters, db: Path | None) -> list[Incident]:
 def find_runs(query: Filters, db: Path | None) -> list[RunEntry]:
     with open_store(db) as store:
         return listing.list_runs(store, query)
+
+
+def find_ids(starts: list[str], db: Path | None) -> list[tuple[str, str]]:
+    """For shell completion: the latest ids with these beginnings, and their descriptions."""
+    with open_store(db, wait=_COMPLETION_WAIT_SECONDS) as store:
+        found = [pair for s in starts for pair in listing.ids_starting(store, s, _IDS_OFFERED)]
+    return [(name, " ".join(printable(text).split())) for name, text in found]
 
 
 def find_run(run_id: str, db: Path | None) -> RunEntry:
@@ -93,11 +103,12 @@ def dossier(incident_id: str, db: Path | None, *, occurrences: int) -> StoredInc
     return found
 
 
-def resolve(incident_id: str, note: str | None, db: Path | None) -> None:
+def resolve(ids: Sequence[str], note: str | None, db: Path | None) -> None:
+    """Resolves all of these incidents or, if one is unknown, none."""
     masked = mask_secrets(printable(note or "")).strip() or None
     with open_store(db, write=True) as store:
-        row = incident_row(store, incident_id)
-        editing.resolve_incident(store, row, masked, as_text(datetime.now()))
+        for row in [incident_row(store, name) for name in dict.fromkeys(ids)]:
+            editing.resolve_incident(store, row, masked, as_text(datetime.now()))
 
 
 def forget(ids: list[str], db: Path | None) -> None:

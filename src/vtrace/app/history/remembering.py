@@ -1,6 +1,8 @@
 """Puts a diagnosis into the history, and takes one out again."""
 
 import json
+import platform
+from collections.abc import Mapping
 from datetime import datetime
 from functools import cache
 from pathlib import Path
@@ -10,7 +12,7 @@ from vtrace.model.base import Model
 from vtrace.model.diagnosis import Diagnosis
 from vtrace.model.errors import StoreError
 from vtrace.model.history import Excerpt
-from vtrace.redact import mask_for_storage
+from vtrace.redact import mask_for_storage, mask_secrets
 from vtrace.render.text import printable
 from vtrace.store.database import first, open_store
 from vtrace.store.ids import incident_row, is_run_id, run_row
@@ -24,14 +26,26 @@ class _Excerpts(Model):
     lines: list[Lines]
 
 
-def remember(diagnosis: Diagnosis, db: Path | None) -> Diagnosis:
+def remember(
+    diagnosis: Diagnosis,
+    db: Path | None,
+    labels: Mapping[str, str] | None = None,
+    *,
+    live: bool = False,
+) -> Diagnosis:
     """Store what is new in it, masked. Returns a copy, unmasked, with its ids and history.
+
+    With `live`, the diagnosis has only the newest incidents of a running server. Nothing stored is
+    then replaced, and no later diagnosis deletes these.
 
     Raises StoreError, and then has stored nothing.
     """
     if not diagnosis.runs and not diagnosis.incidents:
         return diagnosis
     case = _case_of(diagnosis)
+    case.labels = {name: mask_secrets(value) for name, value in (labels or {}).items()}
+    case.host = printable(diagnosis.host.name or platform.node()) or None
+    case.is_live = live
     with open_store(db, write=True, create=True) as store:
         recorded = record(store, case)
         incidents = []

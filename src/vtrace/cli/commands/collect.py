@@ -8,6 +8,7 @@ import click
 
 from vtrace.app.share.collect import Bundle, collect
 from vtrace.app.share.output import output_file
+from vtrace.cli.completion import completer
 from vtrace.cli.options import format_option
 from vtrace.cli.sharing import (
     mask_paths_option,
@@ -23,7 +24,7 @@ from vtrace.render.text import printable
 
 
 @click.command("collect")
-@click.argument("logs", nargs=-1, metavar="[LOG]...")
+@click.argument("logs", nargs=-1, metavar="[LOG]...", shell_complete=completer(paths=True))
 @output_option
 @click.option("--logs-only", is_flag=True, help="Collect nothing from this machine.")
 @click.option(

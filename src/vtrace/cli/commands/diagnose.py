@@ -9,7 +9,7 @@ from vtrace.app.diagnose.case import diagnose_paths
 from vtrace.app.diagnose.hints import Hints
 from vtrace.app.library import load_library
 from vtrace.cli import options
-from vtrace.cli.output import Output, spinner
+from vtrace.cli.output import Output, spinner, warn_unless_ready
 from vtrace.model.incident import SEVERITIES, Severity
 
 if TYPE_CHECKING:
@@ -30,7 +30,7 @@ def _gibibytes(_context: click.Context, _option: click.Parameter, text: str | No
 
 
 @click.command("diagnose")
-@click.argument("paths", nargs=-1, metavar="[PATH]...")
+@options.paths_argument
 @click.option("--command", "launch", metavar="TEXT", help="The command that started the server.")
 @click.option("--gpu-memory", metavar="SIZE", callback=_gibibytes, help="One GPU's memory: 24GiB.")
 @options.as_option
@@ -39,6 +39,7 @@ def _gibibytes(_context: click.Context, _option: click.Parameter, text: str | No
     type=click.Choice(SEVERITIES),
     help="Exit with 1 if an incident of at least this severity has not recovered.",
 )
+@click.option("--require-ready", is_flag=True, help="Exit with 1 unless the last run became ready.")
 @click.option("--each", is_flag=True, help="Diagnose every log separately, and group the results.")
 @click.option("-f", "--follow", is_flag=True, help="Keep reading a growing file or a pipe.")
 @click.option(
@@ -49,9 +50,10 @@ def _gibibytes(_context: click.Context, _option: click.Parameter, text: str | No
     show_default=True,
     help="With --follow, how long a server may show no progress.",
 )
-@options.format_option
+@options.diagnosis_format_option
 @options.verbose_option
 @options.signatures_option
+@options.label_option
 @options.db_option
 @options.no_store_option
 def command(
@@ -60,29 +62,34 @@ def command(
     gpu_memory: float | None,
     fix_style: "Form | None",
     fail_on: Severity | None,
+    require_ready: bool,
     each: bool,
     follow: bool,
     stall_after: float,
     output_format: str,
     verbose: bool,
     signatures: tuple[Path, ...],
+    labels: dict[str, str],
     db: Path | None,
     no_store: bool,
 ) -> None:
     """Find the root cause in logs, dumps, folders and archives, or in standard input."""
     if follow and (each or len(paths) > 1):
         raise click.UsageError("--follow reads one file or pipe")
+    if follow and require_ready:
+        raise click.UsageError("--require-ready needs a finished log, not --follow")
     if each and (not paths or "-" in paths):
         raise click.UsageError("--each needs files or folders")
     if not paths and sys.stdin.isatty():
         raise click.UsageError("give a log file, or pipe one in")
     paths = paths or ("-",)
     hints = Hints.from_text(launch, gpu_memory)
-    output = Output(output_format == "json", verbose, db, not no_store, fix_style)
+    output = Output(output_format != "text", verbose, db, not no_store, fix_style, labels)
+    output.is_brief = output_format == "brief"
     if each:
-        from vtrace.cli.watching import print_each
+        from vtrace.cli.each import print_each
 
-        fails = print_each(paths, signatures, hints, output, fail_on)
+        fails = print_each(paths, signatures, hints, output, fail_on, require_ready)
     elif follow:
         from vtrace.cli.watching import print_following
 
@@ -92,5 +99,6 @@ def command(
             diagnosis = diagnose_paths(list(paths), load_library(signatures), hints)
         output.show_and_store(diagnosis)
         fails = fail_on is not None and diagnosis.fails_on(fail_on)
+        fails |= require_ready and not warn_unless_ready(diagnosis)
     if fails:
         sys.exit(1)

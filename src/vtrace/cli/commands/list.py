@@ -5,10 +5,10 @@ from typing import Any, get_args
 import click
 
 from vtrace.app.history.browsing import find_incidents, find_runs
-from vtrace.cli.options import db_option, format_option
-from vtrace.cli.times import until, when
+from vtrace.app.history.filters import parse_end_time, parse_time
+from vtrace.cli.options import db_option, format_option, label_filter_option
 from vtrace.model.history import STATUSES
-from vtrace.model.incident import Category
+from vtrace.model.incident import SEVERITIES, Category
 from vtrace.render.layout import print_lines, width_of
 from vtrace.render.listing import incident_list_lines, run_list_lines
 from vtrace.render.text import make_console, printable
@@ -27,9 +27,23 @@ _SCREENFUL = 30
     help="Only this category, such as gpu-memory.",
 )
 @click.option("--model", metavar="TEXT", help="Only models whose name contains this text.")
+@label_filter_option
+@click.option("--log", metavar="TEXT", help="Only from logs whose path contains this text.")
+@click.option("--host", metavar="TEXT", help="Only from hosts whose name contains this text.")
+@click.option(
+    "--severity",
+    type=click.Choice(SEVERITIES),
+    multiple=True,
+    help="Only this severity. May be repeated.",
+)
 @click.option("--status", type=click.Choice(STATUSES), help="Open includes reopened.")
-@click.option("--since", type=when, help="Seen since a date (2026-03-05) or an age (12h, 30d).")
-@click.option("--until", type=until, metavar="WHEN", help="Seen up to a date or an age.")
+@click.option(
+    "--since",
+    type=parse_time,
+    metavar="WHEN",
+    help="Seen since a date (2026-03-05) or an age (12h, 30d).",
+)
+@click.option("--until", type=parse_end_time, metavar="WHEN", help="Seen up to a date or an age.")
 @click.option(
     "--runs", is_flag=True, help="List runs, healthy ones too, with what changed in each."
 )
@@ -50,8 +64,11 @@ def command(
     **filters: Any,
 ) -> None:
     """List stored incidents, the latest first. Words search their full text."""
-    if runs and (words or any(filters[name] for name in ("signature", "category", "status"))):
-        raise click.UsageError("--runs is filtered only by --model, --since and --until")
+    of_incidents = ("signature", "category", "severity", "status")
+    if runs and (words or any(filters[name] for name in of_incidents)):
+        raise click.UsageError(
+            "--runs is filtered only by --model, --label, --log, --host, --since and --until"
+        )
     search = printable(" ".join(words))
     if output_format == "json":
         query = Filters(search, limit=limit, **filters)

@@ -5,9 +5,9 @@ import click
 from rich.filesize import decimal
 
 from vtrace.app.history.browsing import prune
+from vtrace.app.history.filters import parse_time
 from vtrace.app.live.run_logs import prune_logs
 from vtrace.cli.options import db_option
-from vtrace.cli.times import when
 from vtrace.render.text import plural
 from vtrace.store.shrinking import shrink
 
@@ -16,7 +16,8 @@ from vtrace.store.shrinking import shrink
 @click.option(
     "--older-than",
     "before",
-    type=when,
+    type=parse_time,
+    metavar="WHEN",
     required=True,
     help="An age (12h, 90d, 8w) or a date (2026-03-05).",
 )

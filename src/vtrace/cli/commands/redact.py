@@ -6,12 +6,13 @@ import click
 
 from vtrace.app.share.output import output_file
 from vtrace.app.share.redacting import is_live_input, redact_live_input, redact_log
+from vtrace.cli.completion import completer
 from vtrace.cli.sharing import mask_paths_option, output_option, redact_option, tell, tell_masked
 from vtrace.redact.sharing import sharing_redactor
 
 
 @click.command("redact")
-@click.argument("log", required=False)
+@click.argument("log", required=False, shell_complete=completer(paths=True))
 @output_option
 @redact_option
 @mask_paths_option

@@ -6,6 +6,7 @@ import click
 
 from vtrace.app.share.output import output_file
 from vtrace.app.share.report import Report, diagnosis_for, write_report
+from vtrace.cli.completion import completer
 from vtrace.cli.options import db_option, format_option, signatures_option
 from vtrace.cli.sharing import (
     mask_paths_option,
@@ -21,7 +22,9 @@ from vtrace.render.markdown.report import Template
 
 
 @click.command("report")
-@click.argument("arguments", nargs=-1, metavar="[ID | PATH...]")
+@click.argument(
+    "arguments", nargs=-1, metavar="[ID | PATH...]", shell_complete=completer(ids="ir", paths=True)
+)
 @click.option(
     "--template",
     type=click.Choice(get_args(Template)),

@@ -6,7 +6,9 @@ from rich.text import Text
 
 from vtrace.app.history.browsing import dossier
 from vtrace.app.history.remembering import recall
-from vtrace.cli.options import db_option, format_option, verbose_option
+from vtrace.cli.completion import completer
+from vtrace.cli.options import db_option, diagnosis_format_option, verbose_option
+from vtrace.model.brief import Brief
 from vtrace.model.history import History
 from vtrace.render.diagnosis import diagnosis_lines
 from vtrace.render.layout import print_lines, width_of
@@ -18,14 +20,17 @@ _BRIEF_OCCURRENCES, _VERBOSE_OCCURRENCES = 5, 100
 
 
 @click.command("show")
-@click.argument("name", metavar="ID")
-@format_option
+@click.argument("name", metavar="ID", shell_complete=completer(ids="ir"))
+@diagnosis_format_option
 @verbose_option
 @db_option
 def command(name: str, output_format: str, verbose: bool, db: Path | None) -> None:
     """Show a stored incident (i14) or run (r7), even after its log has gone."""
     if output_format == "json":
         click.echo(recall(name, db).model_dump_json(indent=2))
+        return
+    if output_format == "brief":
+        click.echo(Brief.of(recall(name, db)).to_json())
         return
     console = make_console()
     lines = _run_lines if is_run_id(name) else _incident_lines

@@ -4,14 +4,15 @@ from pathlib import Path
 import click
 
 from vtrace.cli.main import EXIT_FAULT
-from vtrace.cli.options import db_option
+from vtrace.cli.options import db_option, label_option, paths_argument
 from vtrace.model.errors import InputError
 
 
 @click.command("tui")
-@click.argument("paths", nargs=-1, metavar="[PATH]...")
+@paths_argument
+@label_option
 @db_option
-def command(paths: tuple[str, ...], db: Path | None) -> None:
+def command(paths: tuple[str, ...], labels: dict[str, str], db: Path | None) -> None:
     """Browse the history. Any paths are first diagnosed, as one case, and stored."""
     from vtrace.app.diagnose.case import diagnose
     from vtrace.app.history.remembering import remember
@@ -25,7 +26,7 @@ def command(paths: tuple[str, ...], db: Path | None) -> None:
         pass
     if not (sys.stdin.isatty() and sys.stdout.isatty()):
         raise InputError("the TUI needs a terminal; `vtrace list` prints the history")
-    app = HistoryApp(db, remember(diagnose(*paths), db) if paths else None)
+    app = HistoryApp(db, remember(diagnose(*paths), db, labels) if paths else None)
     # Keys stay quick while a thread indexes a large log.
     sys.setswitchinterval(0.0005)
     app.run()

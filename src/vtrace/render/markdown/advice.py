@@ -34,6 +34,8 @@ def tried_section(subject: Subject) -> str:
     lines += [describe_ending(ending, history.models) for ending in history.endings]
     if history.since_last_good:
         lines.append(describe_since(history.since_last_good))
+    if (release := history.last_working_release) is not None:
+        lines.append(f"vLLM {release.version} served this model without this failure.")
     return bullets(prose(clip(line, length)) for line in lines)
 
 

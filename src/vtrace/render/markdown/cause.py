@@ -38,7 +38,13 @@ def evidence_of(subject: Subject) -> str:
 
 def traceback_section(subject: Subject) -> str:
     traceback, room = subject.incident.traceback, subject.room.traceback
-    return fenced(clip(traceback.text, room), "pytb") if traceback and room else ""
+    if not (traceback and room):
+        return ""
+    origin = None
+    if traceback.process and traceback.process != subject.incident.cause.process:
+        process = code(clip(traceback.process, subject.room.facts))
+        origin = f"From {process}, at line {traceback.line}:"
+    return paragraphs(origin, fenced(clip(traceback.text, room), "pytb"))
 
 
 def quoted_lines(citations: list[Citation], cause: Citation, length: int) -> str:

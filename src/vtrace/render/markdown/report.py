@@ -8,7 +8,7 @@ from vtrace.model.diagnosis import Diagnosis
 from vtrace.redact.rule import PLACEHOLDER_PREFIX
 from vtrace.render.markdown import advice, cause, details, environment
 from vtrace.render.markdown.subject import MAX_CHARACTERS, Subject
-from vtrace.render.markdown.text import fenced, folded, paragraphs, prose
+from vtrace.render.markdown.text import fenced, folded, heading, paragraphs
 from vtrace.render.markdown.title import title_of
 from vtrace.version import __version__
 
@@ -53,7 +53,7 @@ def render_report(diagnosis: Diagnosis, template: Template) -> tuple[str, str, l
 
 def _default(subject: Subject, title: str) -> str:
     return paragraphs(
-        f"# {prose(title)}",
+        f"# {heading(title)}",
         _headed("## Cause", cause.cause_section(subject)),
         _headed("## Environment", environment.environment_table(subject)),
         _findings(subject, "##"),
@@ -68,7 +68,7 @@ def _vllm_form(subject: Subject, title: str) -> str:
         environment.environment_table(subject),
         folded("The output of <code>vllm collect-env</code>", paste_here),
         "### 🐛 Describe the bug",
-        prose(title.removeprefix("[Bug]: ")),
+        f"**{heading(title.removeprefix('[Bug]: '))}**",
         cause.cause_section(subject),
         _findings(subject, "####"),
         "### Before submitting a new issue...",
@@ -89,12 +89,12 @@ def _findings(subject: Subject, level: str) -> str:
             "Already tried": advice.tried_section(subject),
         }
     sections["Missing from this report"] = advice.missing_section(subject)
-    headed = (_headed(f"{level} {heading}", body) for heading, body in sections.items())
+    headed = (_headed(f"{level} {name}", body) for name, body in sections.items())
     return paragraphs(*headed, details.folded_sections(subject))
 
 
-def _headed(heading: str, body: str) -> str:
-    return body and paragraphs(heading, body)
+def _headed(line: str, body: str) -> str:
+    return body and paragraphs(line, body)
 
 
 def _footer(content: str, shortened: list[str]) -> str:

@@ -15,6 +15,9 @@ _PLAIN_WORD = re.compile(
 )
 _WORDS = re.compile(r"(?<!\S)(\(?)`([^`]+)`([.,;:)]*)(?!\S)|\S+")
 _PUNCTUATED = re.compile(r"""([("]?)(.*?)([".,;:?!)]{0,3})""")
+_LINKED = re.compile(r"[@#$]|://|www\.|gh-\d|:[\w+-]+:|(?<![\w-])[0-9a-f]{7,40}(?![\w-])", re.I)
+# An underscore between letters is only a letter.
+_MARKUP = re.compile(r"[\\`*\[\]<>&~|#]|(?<![^\W_])_|_(?![^\W_])")
 _STARTS_A_BLOCK = re.compile(r"(?:\d+[.)]|[-+=])(?: |$)")
 
 
@@ -37,6 +40,13 @@ def prose(text: str) -> str:
         first = opening[0].rstrip()
         return code(first) + line[len(first) :]
     return line
+
+
+def heading(text: str) -> str:
+    """As `prose`, but with code only around what GitHub would link or turn into an emoji."""
+    words = printable(text).split()
+    escaped = (code(w) if _LINKED.search(w) else _MARKUP.sub(r"\\\g<0>", w) for w in words)
+    return " ".join(escaped)
 
 
 def fenced(text: str, language: str = "text") -> str:

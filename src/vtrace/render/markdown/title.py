@@ -14,6 +14,8 @@ _CLOCK = re.compile(r"\d\d:\d\d:\d\d")
 _MESSAGE_START = re.compile(
     r".{0,200}(?<![\w.])(?=[\w.]+(?:Error|Exception): \S)|.{0,200}?(?=NCCL WARN|CUDA error: )"
 )
+# One process quoting another's error.
+_RELAY = re.compile(r"^[\w.]+: [\w ]{1,40} error '(.+?)(?:', [\w ]+)?$")
 _NOISE = re.compile(
     r" \[type=\w+, input_value=.*|\[?\S*REDACTED_IP\S*(?: -)?| at 0x[0-9a-f]+"
     r"|(?<![\w/:.])/(?!v\d/)(?:[\w.+@-]+/){2,}|\d+ validation errors? for \S+ |^Value error, "
@@ -28,7 +30,7 @@ def title_of(subject: Subject) -> str:
     version = run and run.vllm_version and f"vLLM {run.vllm_version.partition('+')[0]}"
     if context := ", ".join(shorten(fact, 40) for fact in (model, version) if fact):
         words += f" ({context})"
-    words = " ".join(printable(words).split())
+    words = " ".join(printable(words).replace("`", "").split())
     # GitHub reads mentions and references in a title too.
     return shorten(re.sub(r"([@#])(?=\w)", r"\1 ", words), 240)
 
@@ -47,6 +49,7 @@ def _words_of(incident: Incident) -> str:
 
 def _message_of(incident: Incident) -> str:
     text = " ".join(_NOISE.sub("", " ".join(incident.cause.text[:2000].split())).split())
+    text = _RELAY.sub(r"\1", text)
     if lead := _MESSAGE_START.match(text):
         text = text[lead.end() :]
     sentence_end = re.compile(r"(?<=[^.])[.!] (?=[A-Z])|\.$").search(text, _SHORT_MESSAGE)
