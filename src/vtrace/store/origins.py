@@ -13,7 +13,7 @@ def as_text(time: datetime) -> str:
 
 
 @dataclass(frozen=True)
-class Origin:
+class FileOrigin:
     """`path` is absolute; None for standard input or a pipe."""
 
     path: str | None

@@ -14,7 +14,7 @@ from vtrace.model.history import Excerpt
 from vtrace.model.incident import Incident
 from vtrace.store.database import Row, column, first, insert
 from vtrace.store.identity import incident_id_of, occurrence_citing
-from vtrace.store.origins import Origin, as_text
+from vtrace.store.origins import FileOrigin, as_text
 from vtrace.store.runs import SeenRun, digest, group_of, machine_of, opening_of, save_run
 from vtrace.store.status import refresh_incidents, update_recovery
 
@@ -26,7 +26,7 @@ class MaskedDiagnosis:
     """`origins` is keyed by source; an excerpt is read only when needed."""
 
     diagnosis: Diagnosis
-    origins: dict[str, Origin]
+    origins: dict[str, FileOrigin]
     excerpt_of: Callable[[int], Excerpt]
     labels: Mapping[str, str] = field(default_factory=dict)
     host: str | None = None
@@ -158,7 +158,7 @@ def _runs(case: MaskedDiagnosis) -> list[SeenRun]:
     return runs
 
 
-def _place_in_time(log: list[SeenRun], origin: Origin) -> None:
+def _place_in_time(log: list[SeenRun], origin: FileOrigin) -> None:
     """A run without a time follows the run before it, or else is as old as its file."""
     first_time = next(filter(None, (origin.date(seen.run.started) for seen in log)), None)
     time = first_time or as_text(origin.modified)
@@ -167,7 +167,7 @@ def _place_in_time(log: list[SeenRun], origin: Origin) -> None:
         seen.ended_at = time = max(origin.date(seen.run.ended) or "", seen.started_at)
 
 
-def _hits(incident: Incident, runs: list[SeenRun], origin: Origin) -> list[_Hit]:
+def _hits(incident: Incident, runs: list[SeenRun], origin: FileOrigin) -> list[_Hit]:
     cause = incident.cause
     stated, last = origin.date(cause.time), origin.date(incident.last_time)
     if not incident.runs:

@@ -29,7 +29,7 @@ def test_paths_streams_and_text_are_one_case(tmp_path):
     assert [run.source for run in diagnosis.runs] == [
         str(tmp_path / "a.log"),
         stream.name,
-        "<input>",
+        "<input 2>",
     ]
     assert {(i.cause.text, i.count) for i in diagnosis.incidents} == {(FAULT, 2), (OTHER_FAULT, 1)}
 

@@ -16,7 +16,7 @@ from vtrace.redact import mask_for_storage, mask_secrets
 from vtrace.render.text import printable
 from vtrace.store.database import first, open_store
 from vtrace.store.ids import incident_row, is_run_id, run_row
-from vtrace.store.origins import Origin
+from vtrace.store.origins import FileOrigin
 from vtrace.store.recalling import history_of, recall_incident, recall_run
 from vtrace.store.recording import MaskedDiagnosis, latest_incident, record
 
@@ -112,14 +112,14 @@ def _sources(diagnosis: Diagnosis) -> list[str]:
     return [*(r.source for r in diagnosis.runs), *(i.cause.source for i in diagnosis.incidents)]
 
 
-def _origin_of(source: str) -> Origin:
+def _origin_of(source: str) -> FileOrigin:
     path = Path(source)
     try:
         if source != "-" and path.is_file():
             modified = datetime.fromtimestamp(path.stat().st_mtime)
             # Some archives and images date their files at the epoch.
             known = modified if modified.year > 2000 else datetime.now()
-            return Origin(printable(str(path.resolve())), known)
+            return FileOrigin(printable(str(path.resolve())), known)
     except OSError:
         pass
-    return Origin(None, datetime.now())
+    return FileOrigin(None, datetime.now())
