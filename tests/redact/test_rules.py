@@ -164,6 +164,7 @@ KEPT = [
     "Command output: 'ninja: build stopped'; no token <tool_call> in the tokenizer",
     "for name in ('api_key', 'hf_token'): see the image docs at https://docs.vllm.ai/en/latest",
     '{"content": "INFO 03-02 10:00:01 [core.py:1] Model loading took 15 GiB"}',
+    "https://github.com/vllm-project/vllm/issues?q=ValueError+too+few",
     "roles must alternate user/assistant/user/assistant; The hostname of the client socket",
 ]
 

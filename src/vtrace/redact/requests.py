@@ -110,8 +110,8 @@ RULES = [
     ),
     Rule(
         "prompt",
-        ("prompt=", "text=", "query=", "q=", "input=", "message=", "content=", "question="),
-        r"[?&](?:prompt|text|query|q|input|message|content|question)="
+        ("prompt=", "text=", "query=", "input=", "message=", "content=", "question="),
+        r"[?&](?:prompt|text|query|input|message|content|question)="
         r"(?P<value>[^\s&\"\\]*[^\s&\"\\'),])",
     ),
 ]
