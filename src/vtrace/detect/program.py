@@ -13,9 +13,7 @@ from vtrace.model.run import PhaseSpan
 
 # More lines than this after a start-up step are those of the host.
 _OWN_LINES = 50
-_SERVER_FRAME = re.compile(
-    r'vllm/entrypoints/(?!llm\.py|utils\.py|chat_utils|offline|pooling)|/bin/vllm"'
-)
+_SERVER_FRAME = re.compile(r"vllm/entrypoints/(?:openai/|cli/|launcher|api_server)|/bin/vllm$")
 _CONSTRUCTOR = re.compile(
     r'vllm/.*(?:, in from_(?:engine_args|vllm_config)|llm\.py".*, in __init__)$'
 )
@@ -37,7 +35,7 @@ def with_program(log: RunLog) -> RunLog:
     if run.engine != "vLLM":
         log.is_vllm = False
         return log
-    has_server_frames = any(_SERVER_FRAME.search(f'{path}"') for path in paths)
+    has_server_frames = run.launch.style is None and any(map(_SERVER_FRAME.search, paths))
     log.processes = log.processes | {name for event in events for name in event.count_by_process}
     host = _host_by_process(log) or next((p for p in owners if p.kind == "host"), None)
     # A server's log may also hold the output of a client, such as lm-eval.
@@ -117,6 +115,7 @@ def _enter_serving(log: RunLog, line: int) -> None:
     ready = PhaseSpan(
         phase="serving", line=line, time=later[0].time if later else None, seconds=seconds
     )
+    log.has_exited |= log.is_tearing_down
     run.phase, run.phases = "serving", [*steps, ready]
     log.ready_line, log.progress_line = line, max(log.progress_line, line)
     last_steps = (None, "starting-api", steps[-1].phase if steps else None)

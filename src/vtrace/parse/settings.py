@@ -112,6 +112,10 @@ def _names_engine(name: str) -> Reader:
     return read
 
 
+def _read_teardown(log: RunLog, entry: Entry) -> None:
+    log.is_tearing_down = True
+
+
 def _read_host(log: RunLog, entry: Entry) -> None:
     """A host may turn vLLM's own lines off."""
     log.is_vllm = True
@@ -180,11 +184,15 @@ READERS: dict[str, Reader] = {
     " LLM engine (v": _read_engine_config,
     "Automatically detected platform": _read_platform,
     "server_args=ServerArgs(": _names_engine("SGLang"),
-    "[TensorRT-LLM]": _names_engine("TensorRT-LLM"),
+    # FlashInfer has kernels from TensorRT-LLM, and their messages have the same prefix.
+    "[TensorRT-LLM] TensorRT": _names_engine("TensorRT-LLM"),
+    "EngineCore: trigger received signal": _read_teardown,
+    "was not called before program exit": _read_teardown,
+    "Killing local vLLM worker processes": _read_teardown,
     "Unsloth: vLLM loading": _read_host,
     # verl prints its settings.
     "'name': 'vllm'": _read_host,
-    "[TRT-LLM]": _names_engine("TensorRT-LLM"),
+    "[TRT-LLM] [": _names_engine("TensorRT-LLM"),
     "Platform plugin ascend is activated": _names_platform("npu"),
     "HIP out of memory": _names_platform("rocm"),
     "HIP error: ": _names_platform("rocm"),
