@@ -21,6 +21,8 @@ def install(folder: Path, times: int) -> Path:
     package = folder / "vtrace"
     shutil.copytree(Path(vtrace.__file__).parent, package, ignore=lambda *_: ["signatures"])
     signatures = shutil.copytree(builtin_folder(), package / "signatures")
+    for name in ("remedies", "features"):
+        shutil.copytree(builtin_folder(name), package / name)
     real = sorted(build_index(signatures)["literals"])
     words = sorted({word for literal in real for word in literal.split()})
     dice = random.Random(4)
