@@ -13,6 +13,7 @@ from support import CORPUS, invoke
         "No such file: '/«mnt/acme/run-7»/config.json', ./«acme/a.yaml», C:\\«acme\\b»",
         "vllm serve «acme/next-7b» --served-model-name «falcon2»; «next-7b» and «falcon2» failed",
         "{'model': '/«ckpt/next-7b»', 'served_model_name': ['«a-bot»']} The model `«next-7b»`",
+        "[LoRAModulePath(name='«sql-v2»', path='/«adapters/sql»')]",
         "https://huggingface.co/«acme/next-7b»/resolve/main/config.json",
         "model='Qwen/Qwen3-8B', tokenizer_mode=auto, model=None, /dev/shm, /usr/lib/libcuda.so.1",
         '"POST /v1/chat/completions HTTP/1.1" 3/4 [00:01<00:00, 2.1it/s] Loading model weights',

@@ -96,6 +96,7 @@ RULES = [
         rf"(?:[Ll]oad(?:ing)? model |[Tt]he model [`']|\u2588 +model +){_NAME}",
         is_sure=False,
     ),
+    _rule(("loramodulepath(",), rf"LoRAModulePath\(name={OPENING_QUOTE}{_NAME}"),
     _rule(("models--",), r"models--(?P<value>[\w.-]+--[\w.-]*\w)"),
     _rule(
         ("huggingface.co/",),
