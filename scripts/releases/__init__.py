@@ -1,1 +1,1 @@
-"""Generates src/vtrace/upstream/releases.json from vLLM's source. Nothing of vLLM is imported."""
+"""Generates src/vtrace/upstream/data from vLLM's source. Nothing of vLLM is imported."""

@@ -1,58 +1,84 @@
-"""Usage: python -m scripts.releases DIR, where DIR/<version>/vllm is each release's source.
+"""Rebuilds the release table from every release that it lists, and from any new ones."""
 
-docs/fixes.md says how to fetch them.
-"""
-
+import argparse
+import gc
 import json
 import re
 import sys
+from collections import defaultdict
+from functools import partial
 from pathlib import Path
-from typing import Any
 
-from scripts.releases.extract import extract
-from scripts.releases.source import Source
+from scripts.releases import lines
+from scripts.releases.cache import Cache, digest_of
+from scripts.releases.download import DownloadError, unpacked
+from scripts.releases.extract import declarations
+from scripts.releases.files import scanned_files
+from scripts.releases.history import History, write_section
+from scripts.releases.refusals import Refusals, Settings
 
-TABLE = Path(__file__).parents[2] / "src" / "vtrace" / "upstream" / "releases.json"
+from vtrace.upstream.sections import DATA
+from vtrace.upstream.table import number_of
 
-
-def changes_over(releases: dict[str, dict[str, Any]]) -> dict[str, dict[str, Any]]:
-    """For each name, its value at every release that changed it. None means removed."""
-    history: dict[str, dict[str, Any]] = {}
-    for name in sorted({name for entries in releases.values() for name in entries}):
-        previous, history[name] = None, {}
-        for version, entries in releases.items():
-            if entries.get(name) != previous:
-                history[name][version] = previous = entries.get(name)
-    return history
+_READERS = ("extract", "fields", "flags", "names", "requirements", "source", "variables", "scan")
+_MAY_BE_EMPTY = ("plugin_architectures",)
 
 
-def write(releases: dict[str, dict[str, dict[str, Any]]]) -> None:
-    """One name a line, so that a new release makes a readable diff."""
-    sections = [f'"releases": {json.dumps(list(releases))}']
-    for section in next(iter(releases.values())):
-        history = changes_over({version: found[section] for version, found in releases.items()})
-        lines = (
-            f"{json.dumps(name)}:{json.dumps(changes, separators=(',', ':'), sort_keys=False)}"
-            for name, changes in history.items()
-        )
-        sections.append(f'"{section}": {{\n' + ",\n".join(lines) + "\n}")
-    TABLE.write_text("{\n" + ",\n".join(sections) + "\n}\n", encoding="utf-8")
+def build(wheels: dict[str, str], sources: Path) -> dict[str, History]:
+    code = digest_of(*(Path(__file__).with_name(f"{name}.py").read_bytes() for name in _READERS))
+    cache, refusals = Cache(sources / ".cache.sqlite"), Refusals()
+    sections: dict[str, History] = defaultdict(History)
+    digests: dict[str, bytes] = {}
+    for version, wheel in wheels.items():
+        folder = unpacked(wheel, sources)
+        files = scanned_files(folder / "vllm", cache)
+        if unparsed := [path for path, file in files.items() if not file.facts["is_parsed"]]:
+            print(f"{version}: this Python cannot parse {', '.join(unparsed)}", file=sys.stderr)
+        content = digest_of(*(file.digest.encode() for file in files.values()))
+        found = cache.get(f"{code}/{content}", partial(declarations, folder, files))
+        cache.save()
+        names = {*found["flags"], *found["fields"], *found["variables"]}
+        found["refusals"] = refusals.entries(files, Settings(found.pop("by_field"), names))
+        found["log_lines"], found["frames"] = lines.log_lines(files), {}
+        for path in filter(lines.is_traced, files):
+            if files[path].digest not in digests:
+                digests[files[path].digest] = lines.line_digests(files[path])
+            found["frames"][path] = digests[files[path].digest]
+        for name, entries in found.items():
+            if sections[name].latest and not entries and name not in _MAY_BE_EMPTY:
+                sys.exit(f"{version}: found no {name}; vLLM has probably moved them")
+            sections[name].add(version, entries)
+        print(version, f"{len(found['flags'])} flags, {len(files)} files", flush=True)
+        gc.collect()
+    return sections
 
 
-def main(arguments: list[str]) -> int:
-    packages = list(Path(arguments[0]).glob("*/vllm")) if len(arguments) == 1 else []
-    if not packages:
-        print(__doc__, file=sys.stderr)
-        return 2
-    numbered = {tuple(map(int, re.findall(r"\d+", p.parent.name)[:3])): p for p in packages}
-    releases = {}
-    for number, package in sorted(numbered.items()):
-        version = ".".join(map(str, number))
-        releases[version] = found = extract(Source(package))
-        print(version, ", ".join(f"{len(entries)} {name}" for name, entries in found.items()))
-    write(releases)
-    return 0
+def release_name(text: str) -> str:
+    if not re.fullmatch(r"\d+\.\d+\.\d+(?:\.\d+|\.post\d+)?", text) or not number_of(text):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a release, such as 0.35.0")
+    return text
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m scripts.releases", description=__doc__)
+    parser.add_argument("sources", type=Path, help="the folder that keeps the unpacked releases")
+    parser.add_argument("new", nargs="*", type=release_name, help="releases to add")
+    arguments = parser.parse_args()
+    listed = json.loads((DATA / "releases.json").read_bytes()).values()
+    numbered = {number_of(wheel): wheel for wheel in (*listed, *arguments.new)}
+    wheels = {".".join(map(str, number)): numbered[number] for number in sorted(numbered)}
+    # Collecting between releases, and not while parsing, saves much of the time.
+    gc.disable()
+    try:
+        sections = build(wheels, arguments.sources)
+    except DownloadError as error:
+        sys.exit(str(error))
+    frames = sections.pop("frames").changes
+    write_section(DATA / "frames.json", {path: lines.packed(frames[path]) for path in frames})
+    for name, history in sections.items():
+        write_section(DATA / f"{name}.json", history.changes)
+    (DATA / "releases.json").write_text(json.dumps(wheels, indent=0) + "\n", encoding="utf-8")
 
 
 if __name__ == "__main__":
-    sys.exit(main(sys.argv[1:]))
+    main()

@@ -2,7 +2,8 @@
 
 import ast
 from collections.abc import Iterator
-from functools import cached_property
+from dataclasses import dataclass, field
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,9 @@ _DEFINING_FILES = (
     "engine/arg_utils.py",
     "entrypoints/**/cli_args.py",
     "model_executor/layers/quantization/__init__.py",
+    "model_executor/model_loader/__init__.py",
+    "attention/backends/registry.py",
+    "v1/attention/backends/**/registry.py",
 )
 _FIELD_MAKERS = ("field", "Field")
 _EMPTY = {"list": [], "set": [], "tuple": [], "dict": {}}
@@ -27,14 +31,65 @@ def name_of(node: ast.AST | None) -> str:
     return getattr(node, "id", None) or getattr(node, "attr", "")
 
 
+def calls(tree: ast.AST, function: str) -> Iterator[ast.Call]:
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Call) and name_of(node.func) == function:
+            yield node
+
+
+def assignments(body: list[ast.stmt]) -> dict[str, ast.expr]:
+    found = {}
+    for node in body:
+        if isinstance(node, ast.Assign):
+            found[name_of(node.targets[0])] = node.value
+        elif isinstance(node, ast.AnnAssign) and node.value:
+            found[name_of(node.target)] = node.value
+    return found
+
+
+def entries(table: ast.expr | None) -> dict[str, ast.expr]:
+    """Of `{"a": 1}` or `dict(a=1)`."""
+    if isinstance(table, ast.Call):
+        return {k.arg: k.value for k in table.keywords if k.arg}
+    pairs = zip(table.keys, table.values, strict=True) if isinstance(table, ast.Dict) else ()
+    return {key.value: value for key, value in pairs if isinstance(key, ast.Constant)}
+
+
+@lru_cache(maxsize=400)
+def _parsed(text: str) -> ast.Module:
+    return ast.parse(text)
+
+
+@dataclass
+class Hint:
+    """What a type annotation allows."""
+
+    types: set[str] = field(default_factory=set)
+    literals: list[Any] = field(default_factory=list)
+    # The annotation of a list's items.
+    item: ast.expr | None = None
+    nullable: bool = False
+    is_validated: bool = True
+
+
 class Source:
     def __init__(self, package: Path) -> None:
         self._package = package
+        self._texts: dict[str, list[str]] = {}
 
-    def modules(self, *patterns: str) -> Iterator[ast.Module]:
+    def texts(self, *patterns: str) -> Iterator[str]:
         for pattern in patterns:
-            for path in sorted(self._package.glob(pattern)):
-                yield ast.parse(path.read_bytes())
+            if pattern not in self._texts:
+                paths = sorted(self._package.glob(pattern))
+                self._texts[pattern] = [path.read_text("utf-8") for path in paths]
+            yield from self._texts[pattern]
+
+    def modules(self, *patterns: str, holding: str = "") -> Iterator[ast.Module]:
+        return (_parsed(text) for text in self.texts(*patterns) if holding in text)
+
+    def constant(self, name: str, *patterns: str) -> ast.expr | None:
+        found = (assignments(module.body).get(name) for module in self.modules(*patterns))
+        return next(filter(None, found), None)
 
     @cached_property
     def _statements(self) -> list[ast.stmt]:
@@ -45,14 +100,13 @@ class Source:
         return {node.name: node for node in self._statements if isinstance(node, ast.ClassDef)}
 
     @cached_property
+    def has_pydantic_configs(self) -> bool:
+        texts = self.texts("config.py", "config/*.py")
+        return any("from pydantic.dataclasses import dataclass" in text for text in texts)
+
+    @cached_property
     def _constants(self) -> dict[str, ast.expr]:
-        constants = {}
-        for node in self._statements:
-            if isinstance(node, ast.Assign):
-                constants[name_of(node.targets[0])] = node.value
-            elif isinstance(node, ast.AnnAssign) and node.value:
-                constants[name_of(node.target)] = node.value
-        return constants
+        return assignments(self._statements)
 
     def fields(self, class_name: str) -> dict[str, ast.AnnAssign]:
         if class_name not in self.classes:
@@ -73,13 +127,13 @@ class Source:
             case ast.Name(id=name) if name in self._constants:
                 return self.value(self._constants[name])
             case ast.Attribute(value=ast.Name(id=owner), attr=name):
-                field = self.fields(owner).get(name)
-                return self.value(field.value) if field else UNKNOWN
+                member = self.fields(owner).get(name)
+                return self.value(member.value) if member else UNKNOWN
             case ast.Call(func=maker) if name_of(maker) in _FIELD_MAKERS:
                 return self._field_default(node)
         try:
             value = ast.literal_eval(node)
-        except ValueError:
+        except (ValueError, TypeError):
             return UNKNOWN
         return list(value) if isinstance(value, tuple | set) else value
 
@@ -91,31 +145,39 @@ class Source:
             return _EMPTY.get(name_of(factory), UNKNOWN)
         return self.value(keyword(call, "default") or next(iter(call.args), None))
 
-    def types(self, node: ast.expr) -> tuple[set[str], list[Any]]:
-        """The names of the types in a union, and the values of its literals."""
+    def hint(self, node: ast.expr | None, hint: Hint | None = None) -> Hint:
+        hint = hint or Hint()
         match node:
             case ast.Constant(value=None):
-                return set(), []
+                hint.nullable = True
             case ast.Constant(value=str(text)):
-                return self.types(ast.parse(text.strip(), mode="eval").body)
+                self.hint(ast.parse(text.strip(), mode="eval").body, hint)
             case ast.Name(id=name) if name in self._constants:
-                return self.types(self._constants[name])
+                self.hint(self._constants[name], hint)
             case ast.BinOp(left=left, right=right):
-                return self._union([left, right])
+                self.hint(right, self.hint(left, hint))
             case ast.Subscript(value=outer, slice=inner):
-                return self._generic(name_of(outer), getattr(inner, "elts", [inner]))
-        return {name_of(node)}, []
+                self._add_generic(name_of(outer), getattr(inner, "elts", [inner]), hint)
+            case _:
+                hint.types.add(name_of(node))
+        return hint
 
-    def _generic(self, outer: str, items: list[ast.expr]) -> tuple[set[str], list[Any]]:
-        if outer == "Literal":
-            names, values = self._union([i for i in items if not isinstance(i, ast.Constant)])
-            return names, [i.value for i in items if isinstance(i, ast.Constant)] + values
-        if outer in ("Optional", "Union", "SkipValidation"):
-            return self._union(items)
-        if outer == "Annotated":
-            return self.types(items[0])
-        return {outer.lower()}, []
+    def _add_generic(self, outer: str, items: list[ast.expr], hint: Hint) -> None:
+        if outer not in ("Literal", "Optional", "Union", "SkipValidation", "Annotated"):
+            hint.types.add(outer.lower())
+            hint.item = items[0]
+            return
+        hint.nullable |= outer == "Optional"
+        hint.is_validated &= outer != "SkipValidation"
+        for item in items[:1] if outer == "Annotated" else items:
+            if outer == "Literal" and isinstance(item, ast.Constant):
+                hint.literals.append(item.value)
+            else:
+                self.hint(item, hint)
 
-    def _union(self, members: list[ast.expr]) -> tuple[set[str], list[Any]]:
-        parts = [self.types(member) for member in members]
-        return {n for names, _ in parts for n in names}, [v for _, values in parts for v in values]
+    def members(self, class_name: str) -> dict[str, Any]:
+        """An enum's names and values. Empty for any other class."""
+        definition = self.classes.get(class_name)
+        if not definition or not any(name_of(base).endswith("Enum") for base in definition.bases):
+            return {}
+        return {name: self.value(value) for name, value in assignments(definition.body).items()}

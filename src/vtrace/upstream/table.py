@@ -1,18 +1,39 @@
-"""Looks up flags, variables and parsers for a version, which may lie between two samples."""
+"""Looks up flags, variables, models and other names for a version, known or between two."""
 
-import json
 import re
 from dataclasses import dataclass
 from functools import cache, lru_cache
-from pathlib import Path
 from typing import Any, Literal
 
-Section = Literal["flags", "fields", "variables", "tool_parsers", "reasoning_parsers"]
+from vtrace.upstream.sections import changes_of, names_in, release_before, releases, value_at
+
+Section = Literal[
+    "flags",
+    "fields",
+    "variables",
+    "assigned_variables",
+    "tool_parsers",
+    "reasoning_parsers",
+    "architectures",
+    "plugin_architectures",
+    "model_types",
+    "quantizations",
+    "load_formats",
+    "attention_backends",
+    "moe_backends",
+    "all2all_backends",
+    "modules",
+    "requirements",
+]
 Number = tuple[int, ...]
 
 _VERSION = re.compile(r"v?(\d{1,4})\.(\d{1,4})(?:\.(\d{1,4}))?")
 # From here on, a patch release only mends its minor release.
 _PATCHES_ADD_NOTHING = (0, 12)
+_PARSER_FLAGS: dict[str, Section] = {
+    "--tool-call-parser": "tool_parsers",
+    "--reasoning-parser": "reasoning_parsers",
+}
 
 
 @dataclass(frozen=True)
@@ -24,22 +45,34 @@ class Release:
     is_outside: bool = False
 
     def has(self, name: str, section: Section | None = None) -> bool | None:
-        """None when the table cannot tell, as for a plugin's flag or torch's variables."""
+        """None when the table cannot tell, as for a plugin's flag or torch's variables.
+
+        A variable that the release declares and never reads counts as missing.
+        """
         section = section or _section_of(name)
         if section == "fields" and not self._has_fields(flag := name.partition(".")[0]):
             return self.has(flag)
-        if name not in _table()[section]:
+        if not changes_of(section, name):
             return None
-        present = {_entry(section, name, sample) is not None for sample in self.samples}
-        return present.pop() if len(present) == 1 else None
+        entries = (_entry(section, name, sample) for sample in self.samples)
+        return _agreed({entry is not None and "unread" not in entry for entry in entries})
+
+    def accepts(self, name: str, value: str) -> bool | None:
+        """Whether a value is among a setting's choices. None if it has no closed list of them."""
+        if self.is_outside:
+            return None
+        if name in _PARSER_FLAGS:
+            return self.has(value, _PARSER_FLAGS[name])
+        entries = (_entry(_section_of(name), name, sample) for sample in self.samples)
+        return _agreed({_is_choice(value, entry) for entry in entries if entry is not None})
 
     def names(self, section: Section) -> list[str]:
         """Those of the latest release that this may be."""
         return list(_names(section, self.samples[-1]))
 
-    def spec(self, name: str) -> dict[str, Any]:
-        """A flag's `kind`, `default`, `choices` and so on, or a dotted field's `default`."""
-        section = _section_of(name)
+    def spec(self, name: str, section: Section | None = None) -> dict[str, Any]:
+        """A name's `kind`, `type`, `default`, `choices` and so on; docs/releases.md lists them."""
+        section = section or _section_of(name)
         entries = (_entry(section, name, sample) for sample in reversed(self.samples))
         return next((entry for entry in entries if entry is not None), {})
 
@@ -58,7 +91,10 @@ class Release:
 
     def _has_fields(self, flag: str) -> bool:
         """Whether the table lists this JSON flag's fields. Some flags take any object."""
-        return any(field.startswith(f"{flag}.") for field in self.names("fields"))
+        return any(
+            field.startswith(f"{flag}.") and _entry("fields", field, self.samples[-1]) is not None
+            for field in names_in("fields")
+        )
 
 
 def number_of(version: str | None) -> Number:
@@ -70,44 +106,65 @@ def number_of(version: str | None) -> Number:
 
 @lru_cache(maxsize=64)
 def release_for(version: str | None) -> Release:
-    samples: list[str] = _table()["releases"]
     number = number_of(version)
     if not number:
-        return Release(tuple(samples))
-    is_nightly = "dev" in (version or "")
-    width = 2 if number >= _PATCHES_ADD_NOTHING else 3
-    same = [s for s in samples if number_of(s)[:width] == number[:width]]
-    earlier = [s for s in samples if number_of(s)[:width] < number[:width]][-1:]
-    later = [s for s in samples if number_of(s)[:width] > number[:width]][:1]
-    if not same:
-        return Release((*earlier, *later), is_outside=not (earlier and later))
-    if not is_nightly:
+        return Release(releases())
+    same = [s for s in releases() if number_of(s) == number]
+    earlier = [s for s in releases() if number_of(s) < number][-1:]
+    later = [s for s in releases() if number_of(s) > number][:1]
+    is_patch = number >= _PATCHES_ADD_NOTHING and number[2] > 0
+    if "dev" in (version or ""):
+        if is_patch:
+            # A nightly is named for the next patch, but holds the work of the next minor release.
+            later = [s for s in releases() if number_of(s)[:2] > number[:2]][:1]
+        else:
+            later = same or later
+    elif same:
         return Release(tuple(same))
-    # A nightly is named for the next patch, but holds the work of the next minor release.
-    return Release((*same, *later) if number[2] and width == 2 else (*earlier, *same))
+    elif is_patch and earlier and number_of(earlier[0])[:2] == number[:2]:
+        return Release(tuple(earlier))
+    return Release((*earlier, *later), is_outside=not (earlier and later))
+
+
+def release_between(first: str, last: str) -> Release:
+    """For a run that may be any release from `first` to `last`."""
+    inside = [s for s in releases() if number_of(first) <= number_of(s) <= number_of(last)]
+    return Release(tuple(inside or releases()))
 
 
 def latest_release() -> Release:
-    return Release((_table()["releases"][-1],))
+    return Release(releases()[-1:])
+
+
+def is_newer_than_table(version: str | None) -> bool:
+    """Whether it may have flags and models that the table lacks."""
+    release = release_for(version)
+    return release.is_outside and number_of(version) > number_of(releases()[-1])
 
 
 def is_earliest(sample: str) -> bool:
     """What the earliest sample has may be older still."""
-    return _order()[sample] == 0
+    return sample == releases()[0]
 
 
 def lifetime(name: str, section: Section | None = None) -> tuple[str, str | None] | None:
     """The first sample that has a name, and the one from which it is gone."""
-    changes = _table()[section or _section_of(name)].get(name)
+    changes = changes_of(section or _section_of(name), name)
     if not changes:
         return None
     last = next(reversed(changes))
     return next(iter(changes)), last if changes[last] is None else None
 
 
+def span(name: str, section: Section | None = None) -> tuple[str, str | None] | None:
+    """The first and the last release with a name. There is no last while the newest has it."""
+    found = lifetime(name, section)
+    return found and (found[0], found[1] and release_before(found[1]))
+
+
 def minor_of(sample: str) -> str:
-    """How to speak of a sample: 0.17.1 stands for all of 0.17, but 0.10.2 only for itself."""
-    return sample.rpartition(".")[0] if number_of(sample) >= _PATCHES_ADD_NOTHING else sample
+    """How to speak of a sample: 0.17.0 stands for all of 0.17, but 0.10.0 only for itself."""
+    return sample.removesuffix(".0") if number_of(sample) >= _PATCHES_ADD_NOTHING else sample
 
 
 @cache
@@ -115,10 +172,10 @@ def flag_aliases() -> dict[str, str]:
     """Such as `-tp`, with the flag that each stands for."""
     return {
         alias: flag
-        for flag, changes in _table()["flags"].items()
-        for spec in changes.values()
+        for flag in names_in("flags")
+        for spec in changes_of("flags", flag).values()
         for alias in (spec or {}).get("aliases", ())
-        if alias not in _table()["flags"]
+        if not changes_of("flags", alias)
     }
 
 
@@ -128,25 +185,28 @@ def _section_of(name: str) -> Section:
     return "fields" if "." in name else "flags"
 
 
+def _agreed(answers: set[bool | None]) -> bool | None:
+    return answers.pop() if len(answers) == 1 else None
+
+
+def _is_choice(value: str, spec: dict[str, Any]) -> bool | None:
+    choices = spec.get("choices")
+    if not choices:
+        return None
+    if spec.get("nullable") and value in ("", "None", "null"):
+        return True
+    if spec.get("ignores_case"):
+        value, choices = value.lower().replace("-", "_"), [choice.lower() for choice in choices]
+    is_several = spec.get("type") == "list" or spec.get("kind") == "many"
+    return all(
+        word in choices for word in (re.findall(r"[\w.-]+", value) if is_several else [value])
+    )
+
+
 def _entry(section: Section, name: str, sample: str) -> Any:
-    order = _order()
-    for version, entry in reversed(_table()[section].get(name, {}).items()):
-        if order[version] <= order[sample]:
-            return entry
-    return None
+    return value_at(changes_of(section, name), sample)
 
 
 @cache
 def _names(section: Section, sample: str) -> tuple[str, ...]:
-    return tuple(name for name in _table()[section] if _entry(section, name, sample) is not None)
-
-
-@cache
-def _order() -> dict[str, int]:
-    return {version: index for index, version in enumerate(_table()["releases"])}
-
-
-@cache
-def _table() -> dict[str, Any]:
-    table: dict[str, Any] = json.loads(Path(__file__).with_name("releases.json").read_bytes())
-    return table
+    return tuple(name for name in names_in(section) if _entry(section, name, sample) is not None)

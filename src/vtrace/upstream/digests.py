@@ -1,0 +1,28 @@
+"""The digests that stand for vLLM's text in the table. The generator uses the same ones."""
+
+import re
+from collections.abc import Sequence
+from hashlib import blake2b
+from zlib import crc32
+
+# A message is known by the start of its longest stretch of fixed words.
+MIN_WORDS = 4
+MAX_WORDS = 12
+# What a line has in place of a digest of its code.
+BLANK_LINE = 0
+PLAIN_LINE = 1
+
+_WORD = re.compile(r"[a-z0-9_]+")
+
+
+def words_of(text: str) -> list[str]:
+    return _WORD.findall(text.lower())
+
+
+def phrase_digest(words: Sequence[str]) -> str:
+    return blake2b(" ".join(words).encode(), digest_size=6).hexdigest()
+
+
+def byte_digest(text: str) -> int:
+    """One byte for a function's name or a line of code. Spaces do not count."""
+    return 2 + crc32("".join(text.split()).encode(errors="replace")) % 254

@@ -1,0 +1,70 @@
+"""Finds the `raise` or `assert` in vLLM that printed a message, and the settings that it tests."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from vtrace.upstream.digests import MAX_WORDS, MIN_WORDS, phrase_digest, words_of
+from vtrace.upstream.sections import changes_of, release_before, value_at
+from vtrace.upstream.table import Release, number_of
+
+_WORDS_READ = 150
+# A shorter phrase, such as "is not supported by", must be much of the message.
+_DISTINCT_WORDS = 7
+_SHARE_OF_MESSAGE = 0.4
+# What Python and pydantic print around the message.
+_WRAPPING = re.compile(
+    r"^\s*[\w.]*(?:Error|Exception): |\d+ validation errors? for \w+|Value error, "
+    r"|Assertion failed, |\[type=\w+, input_value=.*|For further information visit \S+",
+    re.M,
+)
+
+
+@dataclass(frozen=True)
+class Refusal:
+    # Flags, dotted fields and variables, those of the nearest `if` first.
+    settings: tuple[str, ...]
+    # Within the `vllm` package.
+    file: str
+    first: str
+    # None while the newest release has this wording.
+    last: str | None
+    # The release that removed the check. None if it remains, or may only have been reworded.
+    dropped_in: str | None
+
+
+def refusal_for(message: str, release: Release, frame: str = "") -> Refusal | None:
+    """`frame` is the traceback's last frame. It chooses among files that raise the same words."""
+    for digest in _digests(message):
+        changes = changes_of("refusals", digest)
+        values = ((sample, value_at(changes, sample)) for sample in reversed(release.samples))
+        for sample, files in values if changes else ():
+            if isinstance(files, dict):
+                return _refusal(changes, sample, files, frame.replace("\\", "/"))
+    return None
+
+
+def _digests(message: str) -> Iterator[str]:
+    """Of each phrase in the message that could stand for it, the longest first."""
+    words = words_of(_WRAPPING.sub(" ", message[:4000]))[:_WORDS_READ]
+    shortest = max(MIN_WORDS, min(_DISTINCT_WORDS, round(len(words) * _SHARE_OF_MESSAGE)))
+    for length in range(MAX_WORDS, shortest - 1, -1):
+        for start in range(len(words) - length + 1):
+            yield phrase_digest(words[start : start + length])
+
+
+def _refusal(
+    changes: dict[str, Any], sample: str, files: dict[str, list[str]], frame: str
+) -> Refusal:
+    paths = [path for path in files if f"vllm/{path}" in frame] or list(files)
+    settings = [name for name in files[paths[0]] if all(name in files[path] for path in paths)]
+    newest, value = next(reversed(changes.items()))
+    is_gone = not isinstance(value, dict) and number_of(newest) > number_of(sample)
+    return Refusal(
+        tuple(settings),
+        paths[0],
+        first=next(iter(changes)),
+        last=release_before(newest) if is_gone else None,
+        dropped_in=newest if is_gone and value == "dropped" else None,
+    )

@@ -1,0 +1,44 @@
+"""The versions of other packages that a release asks for, on Linux x86-64 with CUDA."""
+
+import re
+import shlex
+
+from vtrace.upstream.sections import changes_of, value_at
+from vtrace.upstream.table import Release
+
+
+def requirement(release: Release, package: str) -> str | None:
+    """Such as `transformers>=4.56.0,<5`. None unless all that this release may be agree."""
+    name = _normalized(package)
+    specs = [value_at(changes_of("requirements", name), sample) for sample in release.samples]
+    if release.is_outside or specs[0] is None or any(spec != specs[0] for spec in specs):
+        return None
+    extras = f"[{','.join(specs[0]['extras'])}]" if "extras" in specs[0] else ""
+    return f"{name}{extras}{specs[0].get('versions', '')}"
+
+
+def install_command(release: Release, *packages: str) -> str | None:
+    """For those of the packages that the release asks for."""
+    wanted = [text for package in packages if (text := requirement(release, package))]
+    return shlex.join(["pip", "install", *wanted]) if wanted else None
+
+
+def allows(release: Release, package: str, version: str) -> bool | None:
+    """None if the release does not ask for the package, or the version cannot be read."""
+    from packaging.specifiers import SpecifierSet
+    from packaging.version import InvalidVersion, Version
+
+    changes = changes_of("requirements", _normalized(package))
+    specs = [value_at(changes, sample) for sample in release.samples]
+    if release.is_outside or None in specs:
+        return None
+    try:
+        number = Version(version)
+    except InvalidVersion:
+        return None
+    answers = {SpecifierSet(s.get("versions", "")).contains(number, True) for s in specs}
+    return answers.pop() if len(answers) == 1 else None
+
+
+def _normalized(package: str) -> str:
+    return re.sub(r"[-_.]+", "-", package).lower()
