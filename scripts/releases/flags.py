@@ -110,6 +110,7 @@ class _ParserCode:
         self._classes: dict[str, str] = {}
         self._aliases: dict[str, ast.Subscript] = {}
         self._changes: dict[str, dict[str, ast.expr | None]] = {}
+        self._removed_choices: dict[str, list[str]] = {}
         for node in ast.walk(module):
             match node:
                 case ast.Assign(targets=[ast.Name(id=name)], value=ast.Subscript() as value):
@@ -136,6 +137,8 @@ class _ParserCode:
 
     def apply_changes(self, spec: Spec, field: str) -> None:
         _apply_options(self._source, spec, self._changes.get(field, {}))
+        if removed := self._removed_choices.get(field):
+            spec["choices"] = [choice for choice in spec["choices"] if choice not in removed]
 
     def _field_of(self, node: ast.AST) -> str:
         match self._aliases.get(node.id, node) if isinstance(node, ast.Name) else node:
@@ -154,6 +157,12 @@ class _ParserCode:
                 | ast.Call(func=ast.Attribute(attr="pop", value=options), args=[key, *_])
             ):
                 new = None
+            case ast.Call(
+                func=ast.Attribute(attr="remove", value=ast.Subscript(value=options)), args=[choice]
+            ):
+                removed = self._removed_choices.setdefault(self._field_of(options), [])
+                removed.append(self._source.value(choice))
+                return
             case _:
                 return
         if isinstance(key, ast.Constant) and (field := self._field_of(options)):
@@ -186,8 +195,8 @@ def _generated_spec(source: Source, class_name: str, name: str) -> Spec:
 
 
 def _literal_spec(hint: Hint) -> Spec:
-    # With another type beside them, the literals are only suggestions.
-    key = "suggested" if hint.types else "choices"
+    # With another type beside them, the literals are only suggestions. No text is a torch.dtype.
+    key = "suggested" if hint.types - {"dtype"} else "choices"
     return {key: texts_of(hint.literals), "type": type(hint.literals[0]).__name__}
 
 

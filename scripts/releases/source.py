@@ -76,6 +76,7 @@ class Source:
     def __init__(self, package: Path) -> None:
         self._package = package
         self._texts: dict[str, list[str]] = {}
+        self._fields: dict[str, dict[str, ast.AnnAssign]] = {}
 
     def texts(self, *patterns: str) -> Iterator[str]:
         for pattern in patterns:
@@ -109,9 +110,12 @@ class Source:
         return assignments(self._statements)
 
     def fields(self, class_name: str) -> dict[str, ast.AnnAssign]:
-        if class_name not in self.classes:
-            return {}
-        definition, fields = self.classes[class_name], {}
+        if class_name not in self._fields and class_name in self.classes:
+            self._fields[class_name] = self._read_fields(self.classes[class_name])
+        return self._fields.get(class_name, {})
+
+    def _read_fields(self, definition: ast.ClassDef) -> dict[str, ast.AnnAssign]:
+        fields = {}
         for base in definition.bases:
             fields |= self.fields(name_of(base))
         for node in definition.body:
@@ -131,6 +135,8 @@ class Source:
                 return self.value(member.value) if member else UNKNOWN
             case ast.Call(func=maker) if name_of(maker) in _FIELD_MAKERS:
                 return self._field_default(node)
+            case ast.Call(func=ast.Name(id="get_args"), args=[alias]):
+                return self.hint(alias).literals or UNKNOWN
         try:
             value = ast.literal_eval(node)
         except (ValueError, TypeError):
@@ -154,6 +160,8 @@ class Source:
                 self.hint(ast.parse(text.strip(), mode="eval").body, hint)
             case ast.Name(id=name) if name in self._constants:
                 self.hint(self._constants[name], hint)
+            case ast.Name(id=name) if literal := self._imported_literal(name):
+                self.hint(literal, hint)
             case ast.BinOp(left=left, right=right):
                 self.hint(right, self.hint(left, hint))
             case ast.Subscript(value=outer, slice=inner):
@@ -161,6 +169,22 @@ class Source:
             case _:
                 hint.types.add(name_of(node))
         return hint
+
+    def _imported_literal(self, name: str) -> ast.expr | None:
+        path = self._imports.get(name)
+        files = (f"{path}.py", f"{path}/__init__.py") if path else ()
+        found = (assignments(m.body).get(name) for m in self.modules(*files, holding=f"{name} = L"))
+        return next(filter(None, found), None)
+
+    @cached_property
+    def _imports(self) -> dict[str, str]:
+        """The module in vLLM that each imported name comes from, as a path."""
+        return {
+            alias.name: node.module.removeprefix("vllm.").replace(".", "/")
+            for node in self._statements
+            if isinstance(node, ast.ImportFrom) and (node.module or "").startswith("vllm.")
+            for alias in node.names
+        }
 
     def _add_generic(self, outer: str, items: list[ast.expr], hint: Hint) -> None:
         if outer not in ("Literal", "Optional", "Union", "SkipValidation", "Annotated"):

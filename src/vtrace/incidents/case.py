@@ -8,6 +8,7 @@ from vtrace.cause.evidence import RunEvidence
 from vtrace.cause.runs import evidence_in, link_logs, link_machine
 from vtrace.cause.unattached import unattached_faults
 from vtrace.detect.machine import describe_machine
+from vtrace.detect.release import settle_release
 from vtrace.incidents.build import IncidentBuilder
 from vtrace.incidents.inductor import restore_generated_lines
 from vtrace.incidents.ordering import merge_and_order
@@ -28,6 +29,8 @@ def analyze_case(sources: list[ParsedSource], library: Library) -> Diagnosis:
     case.secrets += [secret for dump in machine.dumps for secret in dump.secrets]
     parts = []
     for source in sources:
+        for log in source.logs:
+            settle_release(log, case.packages.get("vllm"))
         own = evidence_in(source, library)
         _set_status(source.input, any(part.log.has_engine or part.has_problems for part in own))
         case.inputs += inputs_of(source)

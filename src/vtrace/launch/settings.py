@@ -2,13 +2,15 @@
 
 from vtrace.launch.arguments import MODEL, field_of, text_of
 from vtrace.model.run import Run
-from vtrace.upstream.table import Release, release_for
+from vtrace.upstream.table import Release, release_between, release_for
 
 UTILIZATION = "--gpu-memory-utilization"
 _EXTENSIBLE_CACHE = "--enable-extensible-kv-cache"
 
 
 def release_of_run(run: Run) -> Release:
+    if run.vllm_version_range:
+        return release_between(*run.vllm_version_range)
     return release_for(run.vllm_version)
 
 

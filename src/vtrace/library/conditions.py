@@ -10,7 +10,7 @@ from vtrace.library.schema import FixWhen, When
 from vtrace.model.phase import Phase
 from vtrace.model.records import Event, RunLog
 from vtrace.model.run import Run
-from vtrace.upstream.table import Number, number_of
+from vtrace.upstream.table import number_of
 
 _REQUEST = re.compile(r"\b(?:GET|POST) (/\S*)|https?://[^/\s]+(/v\d\S*)")
 # How far from an error its request's access line may be.
@@ -99,11 +99,12 @@ def allows_run(when: When, run: Run, patterns: Patterns) -> bool:
         any(fits(*item) is False for item in when.setting.items()),
         any(fits(*item) for item in when.not_setting.items()),
     )
-    return not any(rejections) and _allows_release(when, number_of(run.vllm_version))
+    return not any(rejections) and _allows_release(when, run)
 
 
-def _allows_release(when: When, release: Number) -> bool:
-    if not release:
+def _allows_release(when: When, run: Run) -> bool:
+    first, last = map(number_of, run.vllm_version_range or (run.vllm_version, run.vllm_version))
+    if not first:
         return True
     since, before = number_of(when.since), number_of(when.before)
-    return release >= since and (not before or release < before)
+    return last >= since and (not before or first < before)

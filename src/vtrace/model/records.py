@@ -126,6 +126,8 @@ class RunLog:
     clues: dict[str, list[Entry]] = field(default_factory=dict)
     findings: list[Finding] = field(default_factory=list)
     stats: list[Stats] = field(default_factory=list)
+    # Where in vLLM its lines were logged, such as `core.py:1165`.
+    tags: set[str] = field(default_factory=set)
     is_vllm: bool = False
     has_start: bool = False
     # Known only to the process that started it.

@@ -40,6 +40,11 @@ class Run(Model):
     embedded: bool = False
     host_program: str | None = None
     vllm_version: str | None = None
+    # Worked out from the line numbers in the log, which may fit a range and no single version.
+    vllm_version_inferred: bool = False
+    vllm_version_range: tuple[str, str] | None = None
+    # Newer than every release that vtrace knows.
+    vllm_version_is_newer: bool = False
     model: str | None = None
     architecture: str | None = None
     platform: str | None = None
@@ -49,3 +54,7 @@ class Run(Model):
     traffic: Traffic = Field(default_factory=Traffic)
     # Keys and tokens that the log gave away, kept only so that they can be masked elsewhere.
     secrets: list[str] = Field(default_factory=list, exclude=True, repr=False)
+
+    @property
+    def stated_version(self) -> str | None:
+        return None if self.vllm_version_inferred else self.vllm_version

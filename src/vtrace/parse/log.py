@@ -162,6 +162,7 @@ class LogParser:
         for readers in _READERS:
             if read := readers.get(literal):
                 read(self._builder.log, entry)
+        self._builder.note_tag(entry)
 
     def _note_time(self, entry: Entry) -> None:
         if entry.time:

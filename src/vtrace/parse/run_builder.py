@@ -22,6 +22,7 @@ from vtrace.parse.traffic import TrafficReader
 _CLUES_KEPT = 64
 _PROCESSES_KEPT = 64
 _START_BESIDE_SECONDS = 120
+_TAGS_KEPT = 200
 _AFTER_SIZING = ("capturing-graphs", "warming-up")
 # Each of several API servers or data-parallel engines prints its own start.
 _ONE_OF_SEVERAL = re.compile(r"ApiServer_\d+|EngineCore_(?:DP)?\d+|.*Actor.*|.*Worker.*")
@@ -108,6 +109,10 @@ class RunBuilder:
         run.started = run.started or entry.time
         run.ended = entry.time
 
+    def note_tag(self, entry: Entry) -> None:
+        if entry.logger and len(self.log.tags) < _TAGS_KEPT:
+            self.log.tags.add(entry.logger)
+
     def note_clue(self, literal: str, entry: Entry) -> None:
         entry.text = entry.text[:MAX_KEPT_CHARACTERS]
         kept = self.log.clues.setdefault(literal, [])
@@ -122,6 +127,7 @@ class RunBuilder:
         event.after_shutdown = log.shutdown is not None and log.shutdown.number <= event.end_line
         log.last_error_line = max(log.last_error_line, event.end_line)
         if self.events.add(event):
+            self.note_tag(event.first)
             log.is_vllm |= any("/vllm/" in frame for frame in event.frame_texts())
             self._seen.failure |= log.is_vllm and event.reached_the_top
             self._seen.complaint |= log.has_start and event.first.level in (None, "ERROR")

@@ -49,6 +49,7 @@ _SPECULATION = re.compile(r"method='(\w+)'.*num_spec_tokens=(\d{1,9})")
 def _read_version(log: RunLog, entry: Entry) -> None:
     if version := _VERSION.search(entry.text):
         log.run.vllm_version = version[1]
+        log.run.vllm_version_inferred, log.run.vllm_version_range = False, None
         if build := _BUILD.search(version[1]):
             log.run.platform = build[1]
 

@@ -17,9 +17,24 @@ def requirement(release: Release, package: str) -> str | None:
     return f"{name}{extras}{specs[0].get('versions', '')}"
 
 
+def bounded_requirement(release: Release, package: str) -> str | None:
+    """With the upper limit of a later release, if this one has none.
+
+    What broke the later release breaks this one too, and without a limit pip would keep it.
+    """
+    text = requirement(release, package)
+    if text is None or re.search("<|==|~=", text):
+        return text
+    for version, spec in changes_of("requirements", _normalized(package)).items():
+        limit = re.search(r"<[^,]+", (spec or {}).get("versions", ""))
+        if limit and release.is_before(version):
+            return f"{text}{',' if re.search('[>!]', text) else ''}{limit[0]}"
+    return text
+
+
 def install_command(release: Release, *packages: str) -> str | None:
     """For those of the packages that the release asks for."""
-    wanted = [text for package in packages if (text := requirement(release, package))]
+    wanted = [text for package in packages if (text := bounded_requirement(release, package))]
     return shlex.join(["pip", "install", *wanted]) if wanted else None
 
 

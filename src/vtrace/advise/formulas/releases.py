@@ -1,0 +1,135 @@
+"""Which release has a model, a method or a module, and which package versions a release needs."""
+
+import re
+from typing import Literal
+
+from vtrace.advise.formulas.inputs import Computed, Inputs
+from vtrace.launch.settings import release_of_run
+from vtrace.upstream.refusals import Refusal, refusal_for
+from vtrace.upstream.requirements import bounded_requirement
+from vtrace.upstream.sections import names_in
+from vtrace.upstream.table import (
+    Section,
+    latest_release,
+    minor_of,
+    number_of,
+    span,
+)
+
+Package = Literal[
+    "fastapi",
+    "flashinfer-python",
+    "huggingface-hub",
+    "numba",
+    "numpy",
+    "nvidia-cutlass-dsl",
+    "protobuf",
+    "python",
+    "torch",
+    "torchaudio",
+    "torchcodec",
+    "torchvision",
+    "transformers",
+    "xformers",
+]
+# The table has the requirements of the CUDA wheel. Other platforms need other builds of these.
+_BUILT_FOR_CUDA = ("torch", "flashinfer", "nvidia", "triton", "xformers")
+
+
+def first_release_with(inputs: Inputs, *, name: str, among: Section) -> Computed | None:
+    """The release to upgrade to. None if the run's own has the name, or the newest lacks it."""
+    first, last = _span(inputs, name, among) or (None, None)
+    if first is None or last or release_of_run(inputs.run).is_since(first):
+        return None
+    return Computed(minor_of(first))
+
+
+def last_release_with(inputs: Inputs, *, name: str, among: Section) -> Computed | None:
+    """The release to go back to, for a name that vLLM has removed."""
+    first, last = _span(inputs, name, among) or ("", None)
+    release = release_of_run(inputs.run)
+    if last is None or release.is_before(first) or release.has(inputs.values[name], among):
+        return None
+    return Computed(last)
+
+
+def newest_release_without(inputs: Inputs, *, name: str, among: Section) -> Computed | None:
+    """The newest release in the table, if no release up to it has had the name."""
+    is_unknown = bool(inputs.values.get(name)) and _span(inputs, name, among) is None
+    is_covered = is_unknown and not inputs.run.vllm_version_is_newer
+    return Computed(latest_release().samples[-1]) if is_covered else None
+
+
+def architecture_of_type(inputs: Inputs, *, model_type: str) -> Computed | None:
+    """The oldest architecture named after a model type, as `Qwen3MoeFor...` after `qwen3_moe`."""
+    wanted = _letters(inputs.values.get(model_type, ""))
+    named = [a for a in names_in("architectures") if _letters(a.partition("For")[0]) == wanted]
+    return Computed(min(named, key=_first_number)) if wanted and named else None
+
+
+def plugin_with(inputs: Inputs, *, architecture: str) -> Computed | None:
+    """The address of the plugin to which the newest release leaves an architecture."""
+    url = (
+        latest_release()
+        .spec(inputs.values.get(architecture, ""), "plugin_architectures")
+        .get("url")
+    )
+    return Computed(url) if url else None
+
+
+def required_version(inputs: Inputs, *, package: Package) -> Computed | None:
+    """What the run's release asks of a package, as pip takes it: `torch==2.8.0`."""
+    return _required(inputs, package)
+
+
+def required_version_of(inputs: Inputs, *, package: str) -> Computed | None:
+    """The same for a package that the log names."""
+    return _required(inputs, inputs.values.get(package, ""))
+
+
+def tested_settings(inputs: Inputs, *, message: str) -> Computed | None:
+    """The flags and variables that vLLM looks at before it raises this message."""
+    refusal = _refusal(inputs, message)
+    return Computed(", ".join(refusal.settings)) if refusal and refusal.settings else None
+
+
+def release_without_refusal(inputs: Inputs, *, message: str) -> Computed | None:
+    """The release that dropped the check behind this message."""
+    refusal = _refusal(inputs, message)
+    return Computed(minor_of(refusal.dropped_in)) if refusal and refusal.dropped_in else None
+
+
+def _required(inputs: Inputs, package: str) -> Computed | None:
+    if inputs.run.platform not in (None, "cuda") and package.startswith(_BUILT_FOR_CUDA):
+        return None
+    text = bounded_requirement(release_of_run(inputs.run), package)
+    return Computed(text) if text and re.search("[<>=]", text) else None
+
+
+def _refusal(inputs: Inputs, message: str) -> Refusal | None:
+    return refusal_for(inputs.values.get(message, ""), release_of_run(inputs.run))
+
+
+def _span(inputs: Inputs, name: str, among: Section) -> tuple[str, str | None] | None:
+    return span(inputs.values.get(name, ""), among)
+
+
+def _first_number(architecture: str) -> tuple[int, ...]:
+    return number_of((span(architecture, "architectures") or ("",))[0])
+
+
+def _letters(name: str) -> str:
+    return re.sub(r"[\W_]", "", name).lower()
+
+
+FORMULAS = (
+    first_release_with,
+    last_release_with,
+    newest_release_without,
+    architecture_of_type,
+    plugin_with,
+    required_version,
+    required_version_of,
+    tested_settings,
+    release_without_refusal,
+)
