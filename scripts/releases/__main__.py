@@ -21,7 +21,7 @@ from vtrace.upstream.sections import DATA
 from vtrace.upstream.table import number_of
 
 _READERS = ("extract", "fields", "flags", "names", "requirements", "source", "variables", "scan")
-_MAY_BE_EMPTY = ("plugin_architectures",)
+_MAY_BE_EMPTY = ("plugin_architectures", "refused_variables")
 
 
 def build(wheels: dict[str, str], sources: Path) -> dict[str, History]:

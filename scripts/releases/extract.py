@@ -8,7 +8,7 @@ from scripts.releases.files import File
 from scripts.releases.flags import read_flags
 from scripts.releases.requirements import requirements
 from scripts.releases.source import Source
-from scripts.releases.variables import assigned_variables, declared_variables
+from scripts.releases.variables import assigned_variables, declared_variables, refused_variables
 
 
 def declarations(folder: Path, files: dict[str, File]) -> dict[str, dict[str, Any]]:
@@ -24,6 +24,7 @@ def declarations(folder: Path, files: dict[str, File]) -> dict[str, dict[str, An
         if name in variables:
             variables[name].setdefault("choices", choices)
     lists = {
+        "refused_variables": refused_variables(source),
         "model_types": names.model_types(source),
         "attention_backends": attention,
         "moe_backends": _values(flags.specs, "--moe-backend"),

@@ -16,7 +16,8 @@ _TRACED = re.compile(
     r"|entrypoints/(?!.*(?:tool_parsers|protocol|benchmark)).*|(?:platforms|renderers)/\w+\.py"
     r"|compilation/\w+\.py|(?:transformers_utils|tokenizers|multimodal|inputs)/\w+\.py"
     r"|distributed/parallel_state\.py|model_executor/model_loader/\w+\.py"
-    r"|model_executor/models/(?:registry|utils)\.py|model_executor/layers/linear\.py"
+    r"|model_executor/models/(?:registry|utils)\.py|v1/attention/backends/.*"
+    r"|model_executor/layers/(?:linear|(?:attention|quantization)/\w+|fused_moe/layer)\.py"
 )
 _MAY_RAISE = re.compile(r"[\w\])]\(|^\s*(?:raise|assert|from|import)\b")
 

@@ -6,7 +6,7 @@ import warnings
 from typing import Any
 from zlib import crc32
 
-_LOG_CALL = re.compile(r"\b(?:\w*logger\.\w+|log_fn|log_func|log)\(")
+_LOG_CALL = re.compile(r"\b(?:\w*logger\.\w+|lgr\.\w+|log_fn|log_func|log)\(")
 _VARIABLE = re.compile(r"""envs\.([A-Z][A-Z0-9_]+)|["']([A-Z][A-Z0-9]*_[A-Z0-9_]+)["']""")
 _IMPORTED = re.compile(r"from vllm\.envs import (\([^)]*\)|.*)")
 _PLACEHOLDER = re.compile(r"\{[^{}]*\}|%[-.\d]*[sdrf]")
@@ -32,7 +32,9 @@ def scan(content: bytes) -> dict[str, Any]:
         "errors": walker.errors,
         "assigned": walker.assigned,
         "read": sorted(read),
-        "log_lines": [n for n, line in numbered if "log" in line and _LOG_CALL.search(line)],
+        "log_lines": [
+            n for n, line in numbered if ("log" in line or "lgr" in line) and _LOG_CALL.search(line)
+        ],
     }
 
 
@@ -45,6 +47,8 @@ class _Walker:
         self.errors: list[dict[str, Any]] = []
         self.assigned: list[tuple[str, str]] = []
         self._locals: dict[str, ast.expr] = {}
+        # Everything that the current function has assigned to a name.
+        self._values: list[ast.expr] = []
         self._owner = ""
 
     def walk(self, body: list[Any], function: str, tests: list[ast.expr]) -> None:
@@ -67,20 +71,21 @@ class _Walker:
 
     def _enter(self, node: Any) -> None:
         self.scopes.append((node.name, node.body[0].lineno, node.end_lineno))
-        outer = self._locals, self._owner
-        self._locals = {}
+        outer = self._locals, self._values, self._owner
+        self._locals, self._values = {}, []
         if isinstance(node, ast.ClassDef):
             self._owner = node.name
         self.walk(node.body, node.name, [])
-        self._locals, self._owner = outer
+        self._locals, self._values, self._owner = outer
 
     def _note_assignment(self, node: ast.Assign, function: str, tests: list[ast.expr]) -> None:
         match node.targets[0]:
             case ast.Name(id=name):
                 self._locals[name] = node.value
+                self._values.append(node.value)
             case ast.Subscript(value=ast.Attribute(attr="environ"), slice=ast.Constant(value=name)):
                 # A value that was read first, here or in a test, may be the user's own.
-                earlier = [*tests, *self._locals.values(), node.value]
+                earlier = [*tests, *self._values, node.value]
                 if not any(str(name) in ast.unparse(part) for part in earlier):
                     self.assigned.append((name, function))
 

@@ -14,6 +14,10 @@ _CONVERTERS = {
     "maybe_convert_bool": "int",
 }
 _READS = re.compile(r"os\.(?:getenv|environ)")
+# These are read by the build, a platform's plugin, or vLLM's C++ or Rust code.
+_READ_ELSEWHERE = re.compile(
+    r"_(?:TPU|XLA|PRECOMPILED|BUILD|TARGET_DEVICE|MAIN_CUDA|VERSION_SUFFIX|SLEEP_MEM|TEMPLATE_FUEL)"
+)
 
 
 def declared_variables(source: Source, files: dict[str, File]) -> dict[str, Spec]:
@@ -26,9 +30,14 @@ def declared_variables(source: Source, files: dict[str, File]) -> dict[str, Spec
     for name, reader in readers.items():
         variables[name] = _choices(source, reader) or _type(name, reader)
         # Other names belong to CUDA or to build tools, which read them on their own.
-        if name.startswith("VLLM_") and name not in read:
+        if name.startswith("VLLM_") and name not in read and not _READ_ELSEWHERE.search(name):
             variables[name]["unread"] = True
     return variables
+
+
+def refused_variables(source: Source) -> list[str]:
+    """Former variables that stop the start when they are set."""
+    return list(entries(source.constant("removed_environment_variables", "envs.py")))
 
 
 def assigned_variables(files: dict[str, File]) -> dict[str, Spec]:

@@ -28,6 +28,8 @@ def infer_release(frames: Iterable[tuple[str, str]], tags: Iterable[str]) -> tup
             forms = _forms(found[1])
             possible = {r for r in possible if _fits(forms[r], int(found[2]), found[3], code)}
             files.add(found[1].rpartition("/")[2])
+        elif found and (changes := changes_of("modules", _module_of(found[1]))):
+            possible = {r for r in possible if value_at(changes, r) is not None}
         if not possible:
             return None
     for tag in tags:
@@ -37,6 +39,10 @@ def infer_release(frames: Iterable[tuple[str, str]], tags: Iterable[str]) -> tup
             files.add(found[1])
     ordered = [release for release in releases() if release in possible]
     return (ordered[0], ordered[-1]) if ordered and len(files) >= _MIN_FILES else None
+
+
+def _module_of(path: str) -> str:
+    return "vllm." + path.removesuffix(".py").removesuffix("/__init__").replace("/", ".")
 
 
 def _fits(digests: bytes, line: int, function: str, code: str) -> bool:

@@ -12,6 +12,7 @@ Section = Literal[
     "fields",
     "variables",
     "assigned_variables",
+    "refused_variables",
     "tool_parsers",
     "reasoning_parsers",
     "architectures",
