@@ -1,8 +1,9 @@
 PYTHON ?= python3
+SOURCES ?= .releases
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: demo test lint wheel-check bench fuzz live
+.PHONY: demo test lint wheel-check bench fuzz live releases
 
 demo: $(READY)
 	$(BIN)/vtrace diagnose --no-store corpus/reconstructed/inductor-buffer-oom.log
@@ -29,6 +30,9 @@ fuzz: $(READY)
 
 live: $(READY)
 	$(BIN)/python -m scripts.live
+
+releases: $(READY)
+	$(BIN)/python -m scripts.releases $(SOURCES) $(NEW)
 
 $(READY): pyproject.toml
 	$(PYTHON) -m venv .venv

@@ -36,17 +36,19 @@ def main(folder: str) -> None:
         kind = "release" if "dev" not in stated and number_of(stated) in known else "other build"
         lines = [line for line in text.split("\n") if stated not in line]
         forms = {"whole log": lines}
-        if any('/vllm/' in line and 'File "' in line for line in lines):
+        if any("/vllm/" in line and 'File "' in line for line in lines):
             forms["errors only"] = [line for line in lines if not _LOG_LINE.search(line)]
         for form, kept in forms.items():
             runs = diagnose_text("\n".join(kept)).runs
             run = next((r for r in runs if r.vllm_version_inferred), Run(source=""))
             counts[form, kind, verdict(stated, run)] += 1
             if "another" in verdict(stated, run):
-                print(f"{path.name}, {form}: {stated} as {run.vllm_version_range or run.vllm_version}")
+                print(path.name, form, stated, run.vllm_version_range or run.vllm_version)
     for key, count in sorted(counts.items()):
         print(f"{count:4}  {', '.join(key)}")
 
 
 if __name__ == "__main__":
-    main(sys.argv[1]) if len(sys.argv) == 2 else sys.exit(__doc__)
+    if len(sys.argv) != 2:
+        sys.exit(__doc__)
+    main(sys.argv[1])

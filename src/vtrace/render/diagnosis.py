@@ -13,6 +13,7 @@ from vtrace.render.history import history_lines
 from vtrace.render.incident import incident_lines, storage_notes, summary_line
 from vtrace.render.layout import print_lines, width_of, wrapped
 from vtrace.render.machine import machine_lines
+from vtrace.render.release import release_text
 from vtrace.render.sentences import describe_outcome
 from vtrace.render.text import plural
 from vtrace.render.timeline import timeline_lines
@@ -67,7 +68,8 @@ def diagnosis_lines(diagnosis: Diagnosis, width: int, *, verbose: bool = False) 
 
 def run_headline(run: Run, width: int, phase: Phase | None = None) -> Text:
     outcome = describe_outcome(run, phase)
-    facts = [run.vllm_version and f"vLLM {run.vllm_version}", run.model, run.replica, run.ended]
+    release = release_text(run)
+    facts = [release and f"vLLM {release}", run.model, run.replica, run.ended]
     known = " · ".join(filter(None, facts))
     gap = "    " if len(outcome) + len(known) + 4 <= width else "\n"
     line = wrapped(f"{outcome}{gap}{known}", width)

@@ -36,26 +36,26 @@ Package = Literal[
 _BUILT_FOR_CUDA = ("torch", "flashinfer", "nvidia", "triton", "xformers")
 
 
-def first_release_with(inputs: Inputs, *, name: str, among: Section) -> Computed | None:
+def first_release_with(inputs: Inputs, *, of: str, among: Section) -> Computed | None:
     """The release to upgrade to. None if the run's own has the name, or the newest lacks it."""
-    first, last = _span(inputs, name, among) or (None, None)
+    first, last = _span(inputs, of, among) or (None, None)
     if first is None or last or release_of_run(inputs.run).is_since(first):
         return None
     return Computed(minor_of(first))
 
 
-def last_release_with(inputs: Inputs, *, name: str, among: Section) -> Computed | None:
+def last_release_with(inputs: Inputs, *, of: str, among: Section) -> Computed | None:
     """The release to go back to, for a name that vLLM has removed."""
-    first, last = _span(inputs, name, among) or ("", None)
+    first, last = _span(inputs, of, among) or ("", None)
     release = release_of_run(inputs.run)
-    if last is None or release.is_before(first) or release.has(inputs.values[name], among):
+    if last is None or release.is_before(first) or release.has(inputs.values[of], among):
         return None
     return Computed(last)
 
 
-def newest_release_without(inputs: Inputs, *, name: str, among: Section) -> Computed | None:
+def newest_release_without(inputs: Inputs, *, of: str, among: Section) -> Computed | None:
     """The newest release in the table, if no release up to it has had the name."""
-    is_unknown = bool(inputs.values.get(name)) and _span(inputs, name, among) is None
+    is_unknown = bool(inputs.values.get(of)) and _span(inputs, of, among) is None
     is_covered = is_unknown and not inputs.run.vllm_version_is_newer
     return Computed(latest_release().samples[-1]) if is_covered else None
 

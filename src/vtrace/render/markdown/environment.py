@@ -8,6 +8,7 @@ from vtrace.model.ledger import PART_LABELS, Ledger
 from vtrace.model.run import Run
 from vtrace.render.markdown.subject import Subject, clip
 from vtrace.render.markdown.text import code, fenced, paragraphs, prose, table
+from vtrace.render.release import release_text
 
 _KINDS_OF_GPU = 8
 _LEDGERS = 4
@@ -28,7 +29,7 @@ _PARALLEL = {
 
 def environment_table(subject: Subject) -> str:
     diagnosis, run = subject.diagnosis, subject.run
-    version = (run and run.vllm_version) or diagnosis.packages.get("vllm")
+    version = (run and release_text(run)) or diagnosis.packages.get("vllm")
     facts = [*(_run_facts(run) if run else ()), *_machine_facts(diagnosis, run)]
     length = subject.room.facts
     return table(

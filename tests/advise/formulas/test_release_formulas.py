@@ -1,0 +1,68 @@
+import pytest
+
+from vtrace.advise.formulas.inputs import Inputs
+from vtrace.advise.formulas.releases import release_without_refusal, required_version
+from vtrace.advise.formulas.releases import tested_settings as settings_behind
+from vtrace.app.diagnose.case import diagnose_text
+from vtrace.model.deployment import Deployment
+from vtrace.model.run import Run
+
+UNSUPPORTED = "ValueError: Model architectures ['{}'] are not supported for now."
+
+
+def incident_for(version, error):
+    banner = f"INFO 03-02 10:00:00 [api_server.py:1] vLLM API server version {version}\n"
+    return diagnose_text(f"{banner if version else ''}{error}\n").incidents[0]
+
+
+@pytest.mark.parametrize(
+    ("version", "error", "command"),
+    [
+        ("0.15.1", UNSUPPORTED.format("Qwen3_5MoeForConditionalGeneration"), "pip install --upgrade 'vllm>=0.17'"),
+        ("0.15.1", UNSUPPORTED.format("MllamaForConditionalGeneration"), "pip install vllm==0.10.2"),
+        ("0.15.1", UNSUPPORTED.format("OrcaNextForCausalLM"), "pip install --upgrade vllm"),
+        ("0.30.0", "ValueError: Unknown quantization method: gguf.", "pip install vllm==0.23.0"),
+        (None, "ModuleNotFoundError: No module named 'vllm.lora.models'", "pip install vllm==0.12.0"),
+        ("0.15.1", "ModuleNotFoundError: No module named 'flashinfer'", "python -m pip install flashinfer-python==0.6.1"),
+        (None, "ModuleNotFoundError: No module named 'flashinfer'", "python -m pip install flashinfer-python"),
+        ("0.10.2", "AttributeError: 'ChatGLMTokenizer' object has no attribute 'sp_tokenizer'", "pip install 'transformers>=4.55.2,<5'"),
+        ("0.30.0", "AttributeError: Qwen2Tokenizer has no attribute all_special_tokens_extended", None),
+    ],
+)  # fmt: skip
+def test_the_first_fix_names_the_version(version, error, command):
+    assert incident_for(version, error).fixes[0].command == command
+
+
+def test_a_release_that_has_the_architecture_is_not_told_to_upgrade_to_it():
+    incident = incident_for("0.19.1", UNSUPPORTED.format("Qwen3_5MoeForConditionalGeneration"))
+
+    assert "needs" not in incident.values
+
+
+def test_a_release_newer_than_the_table_is_not_told_that_no_release_has_the_model():
+    assert "newest" in incident_for("0.15.1", UNSUPPORTED.format("OrcaNextForCausalLM")).values
+    assert "newest" not in incident_for("0.99.0", UNSUPPORTED.format("OrcaNextForCausalLM")).values
+
+
+def inputs_for(values=None, **run):
+    return Inputs(Deployment(Run(source="-", **run)), values or {})
+
+
+def test_the_cuda_build_of_torch_is_not_offered_on_rocm():
+    assert (
+        required_version(inputs_for(vllm_version="0.10.2"), package="torch").value == "torch==2.8.0"
+    )
+    assert (
+        required_version(inputs_for(vllm_version="0.10.2", platform="rocm"), package="torch")
+        is None
+    )
+
+
+def test_a_message_gives_its_settings_and_the_release_without_it():
+    batch = "max_num_batched_tokens (8) must be greater than or equal to max_num_seqs (256)."
+    hybrid = "TurboQuant KV cache is not supported for hybrid (attention + Mamba) models. Boundary layer protection"
+    inputs = inputs_for({"batch": batch, "hybrid": hybrid})
+
+    assert "--max-num-seqs" in settings_behind(inputs, message="batch").value
+    assert release_without_refusal(inputs, message="hybrid").value == "0.21"
+    assert release_without_refusal(inputs, message="batch") is None
