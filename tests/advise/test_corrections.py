@@ -23,7 +23,7 @@ def removing(name):
         ("", "0.30.0", setting("--served-model-name", '["a","b c"]'), "--served-model-name a 'b c'"),
         ("", "0.30.0", setting("VLLM_ATTENTION_BACKEND", "FLASHINFER"), "--attention-backend FLASHINFER"),
         ("", "0.7.3", setting("--language-model-only", "true"), "--limit-mm-per-prompt image=0,video=0"),
-        ("-ac.backend=A", "0.30.0", setting("--attention-backend", "B"), """--attention-config '{"backend":"B"}'"""),
+        ("-ac.backend=FLASH_ATTN", "0.30.0", setting("--attention-backend", "FLASHINFER"), """--attention-config '{"backend":"FLASHINFER"}'"""),
         ("""-cc '{"mode": 0}'""", "0.30.0", setting("--compilation-config.cudagraph_mode", "NONE"), """-cc '{"mode":0,"cudagraph_mode":"NONE"}'"""),
         ("""--hf-overrides '{"a":{"b":1}}'""", "0.30.0", setting("--hf-overrides", '{"a":{"c":2}}'), """--hf-overrides '{"a":{"b":1,"c":2}}'"""),
         ("""--hf-overrides '{"a":1,"b":2}'""", "0.30.0", removing("--hf-overrides.a"), """--hf-overrides '{"b":2}'"""),
