@@ -36,7 +36,7 @@ _MINUTES_EARLIER = "datetime({}, -n || ' minutes')"
 
 def fill(db: Path, occurrences: int, incidents: int) -> None:
     """One real diagnosis, copied by SQL: each occurrence has a run, each incident a diagnosis."""
-    remember(diagnose(LOG), db)
+    remember(diagnose(LOG), db, {"service": "chat"})
     owner = f"(n - 1) % {incidents} + 1"
     with closing(sqlite3.connect(db)) as connection, connection:
         times = {name: _MINUTES_EARLIER.format(name) for name in ("started_at", "ended_at")}
@@ -91,8 +91,17 @@ def tasks(db: Path) -> dict[str, Command]:
             "--db",
             db,
         ],
+        "list by label": [
+            *vtrace,
+            "list",
+            "--label=service=chat",
+            "--limit=30",
+            "--format=json",
+            "--db",
+            db,
+        ],
         "the TUI's first screen": [sys.executable, "-c", FIRST_SCREEN, db],
-        FIRST_DIAGNOSIS: [*vtrace, "diagnose", NEW_LOG, "--db", db],
+        FIRST_DIAGNOSIS: [*vtrace, "diagnose", NEW_LOG, "--label=service=chat", "--db", db],
     }
 
 

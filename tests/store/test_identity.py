@@ -6,8 +6,9 @@ from pathlib import Path
 
 import pytest
 
+import logs
 import vtrace
-from history_support import db_path, sql, store
+from history_support import FAULT, db_path, failed, sql, store, totals, write
 from support import CORPUS
 from vtrace.app.history.remembering import remember
 
@@ -59,3 +60,23 @@ def test_another_signature_cause_and_phase_change_no_id(stored):
     incident.phase = run.phase = run.phases[0].phase = "loading-weights"
     assert ids(remember(diagnosis, None)) == stored[name]
     assert sql(COUNTS) == before
+
+
+def as_one_run(diagnosis):
+    first, last = diagnosis.runs
+    first.end_line, first.ended = last.end_line, last.ended
+    diagnosis.runs, diagnosis.incidents[0].runs, diagnosis.incidents[0].count = [first], [0], 1
+    return diagnosis
+
+
+@pytest.mark.parametrize("was_one_run", [True, False])
+def test_a_log_that_is_now_cut_into_other_runs_is_not_counted_again(tmp_path, was_one_run):
+    log = write(tmp_path / "a.log", logs.start("08:00:00") + failed(9))
+    two, one = vtrace.diagnose(log), vtrace.diagnose(log)
+    two.incidents = one.incidents = [i for i in two.incidents if i.cause.text == FAULT]
+    one = as_one_run(one.model_copy(deep=True))
+    earlier, later = (one, two) if was_one_run else (two, one)
+    remember(earlier, None)
+    sql("UPDATE runs SET stored_by = '0.0.1'")
+    assert ids(remember(later, None)) == {"i1"}
+    assert totals() == (len(later.runs), 1, 1)

@@ -8,6 +8,8 @@ from vtrace.store.database import Row, column, first, insert
 from vtrace.store.runs import SeenRun
 from vtrace.store.status import stored_incident
 
+_DIAGNOSES_OF_A_FILE = 50
+
 
 def incident_id_of(db: Database, incident: Incident, runs: list[SeenRun], taken: set[str]) -> int:
     """`runs` had the incident. `taken` holds the fingerprints of this diagnosis."""
@@ -32,19 +34,34 @@ def incident_id_of(db: Database, incident: Incident, runs: list[SeenRun], taken:
 
 
 def occurrence_citing(db: Database, incident: Incident, path: str | None) -> Row | None:
-    """The same lines of the same file, where this diagnosis or the stored one found no run."""
-    cause = incident.cause
-    return first(
-        db,
+    """The same error in the same file, where this diagnosis or the stored one found no run."""
+    rows = db.query(
         """SELECT o.* FROM diagnoses d CROSS JOIN occurrences o ON o.diagnosis_id = d.id
-        WHERE d.path = ? AND (o.run_id IS NULL OR ?)
-        AND json_extract(d.incident, '$.cause.line') = ?
-        AND json_extract(d.incident, '$.cause.text') = ?
-        AND json_extract(d.incident, '$.cause.time') IS ?
-        AND (json_extract(d.incident, '$.signature') IS ? OR ?) LIMIT 1""",
-        *(path, not incident.runs, cause.line, cause.text, cause.time),
+        WHERE d.path = ? AND (o.run_id IS NULL OR ?) GROUP BY d.id ORDER BY d.id DESC LIMIT ?""",
+        [path, not incident.runs, _DIAGNOSES_OF_A_FILE],
+    )
+    return next(
+        (row for row in list(rows) if _cites_same_error(stored_incident(db, row), incident)), None
+    )
+
+
+def _cites_same_error(stored: Incident, new: Incident) -> bool:
+    old, cause = stored.cause, new.cause
+    if (old.line, old.text, old.time, old.member) == (
+        cause.line,
+        cause.text,
+        cause.time,
+        cause.member,
+    ):
         # Several findings may cite one line.
-        *(incident.signature, incident.exception is not None),
+        return stored.signature == new.signature or new.exception is not None
+    # Another line of the same failure is now taken for its cause.
+    cited = [c for c in (new.traceback, *new.evidence, *new.consequences, cause) if c]
+    return stored.severity == new.severity == "fatal" and any(
+        (c.member, c.time) == (old.member, old.time)
+        and c.line <= old.line <= c.end_line
+        and old.text.partition("\n")[0] in c.text
+        for c in cited
     )
 
 
@@ -72,8 +89,11 @@ def _is_same_message(stored: Incident, new: Incident) -> bool:
 
 
 def _explains_better(new: Incident, stored: Incident, runs: list[SeenRun]) -> bool:
-    """A run ends only once, so two fatal incidents in it are the same failure."""
-    if not new.severity == stored.severity == "fatal" or any(seen.outdated for seen in runs):
+    """A run ends only once, so its fatal incident replaces an earlier one, or a symptom."""
+    was_failure = stored.severity == "fatal" or (
+        stored.confidence == "unknown" and not stored.hazard
+    )
+    if new.severity != "fatal" or not was_failure or any(seen.outdated for seen in runs):
         return False
     if new.confidence == "unknown" != stored.confidence and new.cause.source != stored.cause.source:
         return False

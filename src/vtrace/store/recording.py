@@ -90,7 +90,7 @@ def record(db: Database, case: MaskedDiagnosis) -> Recorded:
             min(hit.time, hit.stored["seen_at"]) if hit.stored else hit.time
         )
     for seen in runs:
-        touched |= _drop_superseded(db, seen, found)
+        touched |= seen.touched | _drop_superseded(db, seen, found)
     if case.is_live:
         sql = "UPDATE occurrences SET reported_live = 1 WHERE incident_id = ? AND key = ?"
         db.conn.executemany(sql, found)
@@ -272,7 +272,10 @@ def _drop_superseded(db: Database, seen: SeenRun, found: set[tuple[int, str]]) -
     group = group_of(seen)
     touched = set()
     for row in list(rows):
-        is_replaced = seen.is_from_other_version and has_fatal and row["severity"] == "fatal"
+        has_moved = any(incident_id == row["incident_id"] for incident_id, _ in found)
+        is_replaced = seen.is_from_other_version and (
+            has_moved or (has_fatal and row["severity"] == "fatal")
+        )
         is_from_log = row["path"] in (seen.path, None)
         revised = row["confidence"] == "unknown" or (is_from_log and (seen.grew or is_replaced))
         is_kept = seen.is_live or row["reported_live"] or (row["incident_id"], row["key"]) in found

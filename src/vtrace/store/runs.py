@@ -1,12 +1,12 @@
 """Stores a run once, however often its log is read: again, grown, copied or piped in."""
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from sqlite_utils import Database
 
-from vtrace.incidents.recovery import has_answered
+from vtrace.incidents.recovery import has_answered, log_of
 from vtrace.model.clock import seconds_between
 from vtrace.model.diagnosis import Diagnosis
 from vtrace.model.incident import Incident
@@ -36,6 +36,8 @@ class SeenRun:
     # Only some of its incidents are given.
     is_live: bool = False
     earlier_series: str | None = None
+    # Incidents that lost an occurrence.
+    touched: set[int] = field(default_factory=set)
     id: int = 0
     changed: bool = False
     grew: bool = False
@@ -55,7 +57,8 @@ def machine_of(case: Diagnosis) -> str:
 def save_run(db: Database, seen: SeenRun, machine: str, taken: set[int]) -> None:
     """`taken` holds the rows of this log's other runs, which may look just the same."""
     columns = _columns(seen, machine)
-    stored = _find(db, seen, columns, taken)
+    merged = _merge_parts(db, seen, taken)
+    stored = merged or _find(db, seen, columns, taken)
     if stored is None:
         seen.id, seen.changed = insert(db, "runs", **columns, stored_by=__version__), True
         return
@@ -64,8 +67,8 @@ def save_run(db: Database, seen: SeenRun, machine: str, taken: set[int]) -> None
     _keep_labels(db, seen, stored)
     columns |= group_of(seen)
     now, before = _length(seen.run), _length(Run.model_validate_json(stored["run"]))
-    seen.grew, seen.outdated = now > before, now < before
-    if not seen.grew:
+    seen.grew, seen.outdated = now > before, now < before and not merged
+    if not (seen.grew or merged):
         seen.ended_at = stored["ended_at"]
     if seen.outdated or (not seen.grew and stored["path"] and not seen.path):
         return
@@ -132,6 +135,43 @@ def _closing(seen: SeenRun) -> str | None:
     return digest(seen.run.ended, seen.run.replica, fatal.fingerprint)
 
 
+def _merge_parts(db: Database, seen: SeenRun, taken: set[int]) -> Row | None:
+    """Another version may have cut the same file into runs differently. Keep the first row."""
+    run = seen.run
+    rows = db.query(
+        """SELECT * FROM runs WHERE path = ? AND line BETWEEN ? AND ? AND stored_by IS NOT ?
+        ORDER BY line""",
+        [seen.path, run.line, run.end_line, __version__],
+    )
+    parts = [(row, Run.model_validate_json(row["run"])) for row in rows if row["id"] not in taken]
+    parts = [(row, part) for row, part in parts if log_of(part)[1:] == log_of(run)[1:]]
+    ends_alike = any(part.end_line == run.end_line for _, part in parts)
+    ids = [
+        row["id"]
+        for row, part in parts
+        if _started_during(part, run) or (ends_alike and not part.started)
+    ]
+    if not ids:
+        return None
+    for other in ids[1:]:
+        db.execute(
+            "UPDATE OR IGNORE occurrences SET run_id = ?1, key = 'r' || ?1 WHERE run_id = ?2",
+            [ids[0], other],
+        )
+        seen.touched |= set(
+            column(db, "SELECT incident_id FROM occurrences WHERE run_id = ?", other)
+        )
+        db.execute("DELETE FROM occurrences WHERE run_id = ?", [other])
+        db.execute("UPDATE occurrences SET passed_by = ? WHERE passed_by = ?", [ids[0], other])
+        db.execute("DELETE FROM runs WHERE id = ?", [other])
+    return db.table("runs").get(ids[0])
+
+
+def _started_during(part: Run, run: Run) -> bool:
+    gaps = seconds_between(run.started, part.started), seconds_between(part.started, run.ended)
+    return all(gap is not None and gap >= 0 for gap in gaps)
+
+
 def _find(db: Database, seen: SeenRun, columns: dict[str, Any], taken: set[int]) -> Row | None:
     candidates = db.query(
         "SELECT * FROM runs WHERE opening = ? OR closing = ? OR (path = ? AND line = ?)",
@@ -149,7 +189,7 @@ def _is_same(db: Database, row: Row, seen: SeenRun, columns: dict[str, Any]) -> 
         return True
     stored, run = Run.model_validate_json(row["run"]), seen.run
     same_input = row["path"] == seen.path and stored.member == run.member
-    if row["stored_by"] != __version__ and _has_same_lines(stored, run, same_input):
+    if row["stored_by"] != __version__ and _has_same_lines(stored, run):
         # Another version may have found other phases and incidents in them.
         return True
     if not _agree(stored, run):
@@ -172,11 +212,10 @@ def _is_same(db: Database, row: Row, seen: SeenRun, columns: dict[str, Any]) -> 
     )
 
 
-def _has_same_lines(stored: Run, run: Run, same_input: bool) -> bool:
-    if stored.replica != run.replica or (stored.line, stored.end_line) != (run.line, run.end_line):
-        return False
-    same_times = (stored.started, stored.ended, stored.pid) == (run.started, run.ended, run.pid)
-    return same_times and (same_input or (bool(run.started) and _agree(stored, run)))
+def _has_same_lines(stored: Run, run: Run) -> bool:
+    extent = ("replica", "pid", "line", "end_line", "started", "ended")
+    is_same = all(getattr(stored, name) == getattr(run, name) for name in extent)
+    return is_same and bool(run.started) and _agree(stored, run)
 
 
 def _is_start_of(shorter: Run, longer: Run) -> bool:
