@@ -1,5 +1,7 @@
 """Groups the problems that did not end a run: failed requests, logged errors and hazards."""
 
+import re
+
 from vtrace.cause.candidates import Candidate
 from vtrace.cause.evidence import Suspects
 from vtrace.cause.survival import LINES_AFTER_CRASH, is_outlived
@@ -9,6 +11,8 @@ from vtrace.model.records import RunLog
 
 # How far an access line may be from the error that explains it.
 _ACCESS_LINE_REACH = 400
+_ACCESS_LINE = re.compile(r'HTTP/[\d.]+" \d{3}')
+_EXPLAINED_SHARE = 0.9
 # Rejections are rare if there are fewer than this, or fewer than one for this many answers.
 _FEW_REJECTIONS = 3
 _ANSWERS_PER_REJECTION = 20
@@ -26,14 +30,9 @@ def lesser_problems(log: RunLog, candidates: list[Candidate], has_ending: bool) 
         return [Suspects(kept, "warning" if is_doubtful else "error")]
     causes = _by_identity([candidate for candidate in kept if candidate.role == "cause"])
     problems = [Suspects(same[:1], _severity(log, same), same[1:]) for same in causes]
-    for same in _by_identity([candidate for candidate in kept if candidate.role != "cause"]):
-        if owner := next((p for p in problems if _accounts_for(p.lead, same[0])), None):
-            owner.ranked += same
-        else:
-            problems.append(Suspects(same[:1], _severity(log, same), same[1:]))
-    for problem in problems:
-        if len(problem.ranked) == 1 and _did_no_harm(problem.lead):
-            problem.severity = "warning"
+    symptoms = [candidate for candidate in kept if candidate.role != "cause"]
+    for same in _by_identity(_unexplained(symptoms, problems)):
+        problems.append(Suspects(same[:1], _severity(log, same), same[1:]))
     return problems
 
 
@@ -79,9 +78,38 @@ def _is_worth_reporting(candidate: Candidate, has_ending: bool) -> bool:
     return candidate.phase == "serving" or not (has_ending or is_outlived(candidate))
 
 
-def _accounts_for(cause: Candidate, symptom: Candidate) -> bool:
-    is_near = abs(symptom.cause.line - cause.cause.line) <= _ACCESS_LINE_REACH
-    return cause.role == "cause" and cause.event is not None and is_near
+def _unexplained(symptoms: list[Candidate], problems: list[Suspects]) -> list[Candidate]:
+    """Adds each symptom to the error that explains it. One error explains one failed request."""
+    unused = {p: _times_logged(p) for p in problems if _is_logged_error(p.lead)}
+
+    def distance(problem: Suspects, symptom: Candidate) -> int:
+        return min(abs(symptom.cause.line - c.cause.line) for c in (problem.lead, *problem.repeats))
+
+    explained = set()
+    logged = [symptom for symptom in symptoms if symptom.event]
+    for symptom in sorted(logged, key=lambda s: min((distance(p, s) for p in unused), default=0)):
+        near = [p for p in unused if unused[p] and distance(p, symptom) <= _ACCESS_LINE_REACH]
+        near.sort(key=lambda problem: distance(problem, symptom))
+        count = times_seen([symptom])
+        # The log may be cut between an error and its access line, so the counts can differ a little.
+        if near and sum(unused[problem] for problem in near) >= _EXPLAINED_SHARE * count:
+            near[0].ranked.append(symptom)
+            explained.add(symptom)
+            for problem in near:
+                used = min(count, unused[problem])
+                unused[problem], count = unused[problem] - used, count - used
+    return [symptom for symptom in symptoms if symptom not in explained]
+
+
+def _times_logged(problem: Suspects) -> int:
+    return sum(times_seen([candidate]) for candidate in (problem.lead, *problem.repeats))
+
+
+def _is_logged_error(candidate: Candidate) -> bool:
+    """A warning, a finding or an access line does not explain why another request failed."""
+    if candidate.signature and candidate.signature.severity == "warning":
+        return False
+    return candidate.event is not None and _ACCESS_LINE.search(candidate.cause.text) is None
 
 
 def _severity(log: RunLog, same: list[Candidate]) -> Severity:

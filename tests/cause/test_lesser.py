@@ -1,0 +1,41 @@
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from logs import API, access, logged, ready, start, stats
+from vtrace.app.diagnose.case import diagnose_text
+
+WRONG_MODEL = logged(
+    API,
+    "ERROR",
+    "Error with model error=ErrorInfo(message='The model `gpt-4o` does not exist.', type='NotFoundError', param='model', code=404)",
+)
+# Each problem's lines, for one occurrence.
+PROBLEMS = {
+    "api-key-rejected": access("401 Unauthorized"),
+    "request-rejected": access("400 Bad Request"),
+    "request-failed": access("500 Internal Server Error"),
+    "model-name-not-served": WRONG_MODEL + access("404 Not Found"),
+    "kv-cache-saturated": logged(
+        API,
+        "WARNING",
+        "Sequence group 4 is preempted by PreemptionMode.RECOMPUTE mode because there is not enough KV cache space.",
+    ),
+}
+ENDINGS = {
+    None: "",
+    "no-tokens-produced": stats(0, generated=9.0, running=1) + stats(10, running=1),
+    "engine-stalled": stats(0, running=1) + stats(90, running=1),
+}
+
+
+@settings(max_examples=150)
+@given(
+    st.lists(st.tuples(st.sampled_from(sorted(PROBLEMS)), st.sampled_from([1, 2, 42])), max_size=5),
+    st.sampled_from(list(ENDINGS)),
+)
+def test_no_lesser_incident_hides_another(problems, ending):
+    middle = "".join(PROBLEMS[name] * count + access(count=5) for name, count in problems)
+    diagnosis = diagnose_text(start() + ready() + middle + ENDINGS[ending])
+
+    expected = {ending, *(name for name, _ in problems)} - {None}
+    assert {incident.signature for incident in diagnosis.incidents} == expected
