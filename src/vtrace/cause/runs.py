@@ -12,6 +12,7 @@ from vtrace.cause.run_states import host_pools, pcie_path, with_start_time
 from vtrace.detect.gpu_states import gpu_states
 from vtrace.detect.machine import Machine
 from vtrace.detect.program import with_program
+from vtrace.detect.stacks import stack_states
 from vtrace.detect.unfinished_steps import unfinished_start
 from vtrace.library.library import Library
 from vtrace.model.diagnosis import Diagnosis
@@ -38,6 +39,7 @@ def link_machine(
     """Events come first, since they can name the cause. States then add why it happened."""
     events = [with_start_time(event, runs) for event in machine.events if not event.is_state]
     states = [*(event for event in machine.events if event.is_state), *gpu_states(machine)]
+    states += stack_states(machine.dumps)
     unattached = attach(events, runs, library) + attach(states, runs, library)
     for run in runs:
         attach(list(pcie_path(run, machine)), [run], library)

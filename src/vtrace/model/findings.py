@@ -50,7 +50,7 @@ FINDINGS: dict[str, tuple[str, ...]] = {
         "unrecognized-arguments",
         "utilization-out-of-range",
     ),
-    "stats lines": (
+    "stats lines or metrics": (
         "engine-stalled",
         "stats-stopped",
         "no-tokens-produced",
@@ -61,6 +61,17 @@ FINDINGS: dict[str, tuple[str, ...]] = {
         "queue-blocked-by-cache",
         "sequence-limit-reached",
     ),
+    "metrics": (
+        "long-queue",
+        "frequent-preemptions",
+        "requests-failing",
+        "requests-rejected",
+        "answers-cut-short",
+        "drafts-rejected",
+        "prefix-caching-off",
+        "engines-unbalanced",
+    ),
+    "stack dumps": ("process-stacks", "rank-behind"),
     "nvidia-smi": (
         "gpu-memory-held",
         "gpu-ecc-errors",

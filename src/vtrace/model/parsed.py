@@ -8,6 +8,7 @@ from vtrace.model.evidence import Citation
 from vtrace.model.findings import Finding
 from vtrace.model.generated import GeneratedCode
 from vtrace.model.machine import Gpu, Host
+from vtrace.model.metrics import MetricsPage
 from vtrace.model.records import Line, RunLog
 
 
@@ -32,6 +33,15 @@ class MachineEvent:
 
 
 @dataclass(slots=True)
+class ProcessStack:
+    """The main thread of one process in a stack dump, innermost frame first."""
+
+    pid: str = ""
+    title: str = ""
+    frames: list[Line] = field(default_factory=list)
+
+
+@dataclass(slots=True)
 class Dump:
     """One kind of a tool's output within one input. A later sample replaces an earlier one."""
 
@@ -44,6 +54,8 @@ class Dump:
     gpus: dict[int, Gpu] = field(default_factory=dict)
     host: Host = field(default_factory=Host)
     packages: dict[str, str] = field(default_factory=dict)
+    pages: list[MetricsPage] = field(default_factory=list)
+    stacks: list[ProcessStack] = field(default_factory=list)
     # The line that states each fact, keyed by the fact's name and its GPU, if it has one.
     lines: dict[tuple[str, int | None], Line] = field(default_factory=dict)
     events: list[MachineEvent] = field(default_factory=list)

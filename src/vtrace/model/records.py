@@ -6,6 +6,7 @@ from typing import Literal
 
 from vtrace.model.evidence import Citation
 from vtrace.model.findings import Finding
+from vtrace.model.metrics import MetricsPage
 from vtrace.model.phase import Phase
 from vtrace.model.run import Run
 
@@ -128,6 +129,10 @@ class RunLog:
     stats: list[Stats] = field(default_factory=list)
     # Where in vLLM its lines were logged, such as `core.py:1165`.
     tags: set[str] = field(default_factory=set)
+    # The same server's /metrics pages, oldest first.
+    metrics: list[MetricsPage] = field(default_factory=list)
+    # It is being followed, so its end is only the latest moment.
+    is_growing: bool = False
     is_vllm: bool = False
     has_start: bool = False
     # Known only to the process that started it.

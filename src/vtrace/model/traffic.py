@@ -5,6 +5,43 @@ from pydantic import Field
 from vtrace.model.base import Model
 
 
+class Latency(Model):
+    """In seconds. A percentile is the upper bound of its histogram bucket."""
+
+    mean: float
+    p50: float | None = None
+    p90: float | None = None
+    p99: float | None = None
+
+
+class EngineLoad(Model):
+    engine: str
+    running: int
+    waiting: int
+    kv_cache_percent: float
+
+
+class Metrics(Model):
+    """What a server's /metrics pages say. Counts are for the time between the first and last."""
+
+    # With one page, counts are since the server started.
+    pages: int
+    seconds: float | None = None
+    engines: list[EngineLoad] = Field(default_factory=list)
+    prompt_tokens_per_second: float | None = None
+    generation_tokens_per_second: float | None = None
+    preemptions: int = 0
+    # True if the fields below are since the start: with one page, or if no request has ended.
+    since_start: bool = True
+    # Requests by finish reason, and HTTP answers to POST requests by status.
+    finished: dict[str, int] = Field(default_factory=dict)
+    statuses: dict[str, int] = Field(default_factory=dict)
+    # Keys: total, queue, prefill, decode, first_token, between_tokens.
+    latency: dict[str, Latency] = Field(default_factory=dict)
+    prefix_hit_percent: float | None = None
+    draft_acceptance_percent: float | None = None
+
+
 class Traffic(Model):
     """What a run's access and stats lines say. Each series spans the run's serving time."""
 
@@ -15,3 +52,4 @@ class Traffic(Model):
     tokens_per_second: list[float] = Field(default_factory=list)
     waiting: list[float] = Field(default_factory=list)
     kv_cache_percent: list[float] = Field(default_factory=list)
+    metrics: Metrics | None = None

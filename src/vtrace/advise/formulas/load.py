@@ -1,4 +1,4 @@
-"""Settings that fit the load that the stats lines show."""
+"""Settings that fit the load that stats lines or metrics show."""
 
 import math
 
@@ -17,7 +17,9 @@ def sequences_for_load(inputs: Inputs) -> Computed | None:
     value = min(int(wanted), fitting)
     if value <= running:
         raise CannotHelpError
-    working = f"{running:.0f} sequences took {used:g}% of the cache; {wanted:.0f} were wanted"
+    working = (
+        f"{running:.0f} running took {used:g}% of the KV cache; running + waiting = {wanted:.0f}"
+    )
     return Computed(str(value), working)
 
 
@@ -42,4 +44,15 @@ def sequences_that_fit(inputs: Inputs) -> Computed | None:
     return Computed(f"{running:.0f}", f"{running:.0f} filled the cache") if running else None
 
 
-FORMULAS = (sequences_for_load, cache_bytes_for_load, sequences_that_fit)
+@needs("cache_tokens", "request_tokens")
+def requests_that_fit(inputs: Inputs) -> Computed | None:
+    """As many requests of the average length as the cache holds."""
+    cache, length = inputs.number("cache_tokens"), inputs.number("request_tokens")
+    if not cache or not length:
+        return None
+    count = max(1, math.floor(cache * _USABLE_PERCENT / 100 / length))
+    working = f"{cache:,.0f} tokens × {_USABLE_PERCENT}% / {length:,.0f} per request = {count}"
+    return Computed(str(count), working)
+
+
+FORMULAS = (sequences_for_load, cache_bytes_for_load, sequences_that_fit, requests_that_fit)

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 from vtrace.app.diagnose.hints import Hints
 from vtrace.app.diagnose.in_memory import Content, open_contents, split_inputs
+from vtrace.app.diagnose.metrics import with_metrics
 from vtrace.app.diagnose.reading import read_paths, read_source, read_sources
 from vtrace.app.library import load_library
 from vtrace.incidents.case import analyze_case
@@ -39,7 +40,13 @@ def diagnose(
 def diagnose_paths(
     paths: list[str], library: Library, hints: Hints, others: Iterable[Source] = ()
 ) -> Diagnosis:
+    urls = [path for path in dict.fromkeys(paths) if path.startswith(("http://", "https://"))]
+    paths = [path for path in paths if path not in urls]
     sources = [*read_paths(paths, library), *read_sources(others, library)]
+    if urls:
+        from vtrace.app.diagnose.urls import read_server
+
+        sources += [read_server(url, library) for url in urls]
     if all(source.input.status == "unreadable" for source in sources):
         raise InputError(_why_unreadable([source.input for source in sources]))
     return diagnose_parsed(sources, library, hints)
@@ -64,6 +71,7 @@ def diagnose_text(text: str, library: Library | None = None, *, name: str = "-")
 def diagnose_parsed(
     sources: list[ParsedSource], library: Library, hints: Hints | None = None
 ) -> Diagnosis:
+    sources = with_metrics(sources)
     if hints:
         hints.apply(sources)
     diagnosis = analyze_case(sources, library)

@@ -6,6 +6,7 @@ import os
 import shutil
 import threading
 from collections import deque
+from collections.abc import Callable
 from pathlib import Path
 
 from vtrace.read.streams import reason_of
@@ -25,6 +26,8 @@ class Transcript:
         self.lines = 0
         # Why the file could not be written; the latest output is still in `recent`.
         self.failure: str | None = None
+        # Called with every whole line. It must not block.
+        self.listener: Callable[[bytes], None] | None = None
         self._lock = threading.Lock()
         self._partial: dict[int, bytes] = {}
         self._recent: deque[bytes] = deque()
@@ -44,6 +47,8 @@ class Transcript:
             data = self._partial.get(stream, b"") + data
             end = len(data) if len(data) > _MAX_PARTIAL_BYTES * 2 else data.rfind(b"\n") + 1
             self._partial[stream] = data[end:]
+            if end and self.listener:
+                self.listener(data[:end])
             if end:
                 self._write(data[:end])
 

@@ -9,6 +9,7 @@ from vtrace.model.records import Line
 from vtrace.parse.machine import kernel
 from vtrace.parse.machine.docker import Inspect
 from vtrace.parse.machine.host import Cgroup, Df, Free, Limits
+from vtrace.parse.machine.metrics_page import MetricsSection
 from vtrace.parse.machine.packages import CollectEnv, PipList
 from vtrace.parse.machine.pod import Pod
 from vtrace.parse.machine.section import DumpSection
@@ -16,10 +17,12 @@ from vtrace.parse.machine.smi_columns import Dmon, Pmon, Topology
 from vtrace.parse.machine.smi_csv import Csv
 from vtrace.parse.machine.smi_query import QueryText, QueryXml
 from vtrace.parse.machine.smi_table import SmiList, SmiTable
+from vtrace.parse.machine.stacks import Stacks
 
 _SECTIONS: tuple[type[DumpSection], ...] = (
     *(SmiTable, SmiList, QueryText, QueryXml, Dmon, Pmon, Topology, Csv),
     *(CollectEnv, PipList, Df, Free, Limits, Cgroup, Pod, Inspect),
+    *(MetricsSection, Stacks),
 )
 LITERALS = tuple({*kernel.LITERALS, *(word for kind in _SECTIONS for word in kind.LITERALS)})
 # Nearly every log line starts with one of these, and no line of a dump does.
