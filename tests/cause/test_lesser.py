@@ -28,6 +28,16 @@ ENDINGS = {
 }
 
 
+def test_a_stray_401_does_not_hide_an_error_line():
+    log = (
+        start()
+        + ready()
+        + access("401 Unauthorized")
+        + logged(API, "ERROR", "Lost the link to the cache peer")
+    )
+    assert [i.signature for i in diagnose_text(log).incidents] == ["api-key-rejected", None]
+
+
 @settings(max_examples=150)
 @given(
     st.lists(st.tuples(st.sampled_from(sorted(PROBLEMS)), st.sampled_from([1, 2, 42])), max_size=5),

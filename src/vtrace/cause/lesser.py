@@ -12,7 +12,7 @@ from vtrace.model.records import RunLog
 # How far an access line may be from the error that explains it.
 _ACCESS_LINE_REACH = 400
 _ACCESS_LINE = re.compile(r'HTTP/[\d.]+" \d{3}')
-_EXPLAINED_SHARE = 0.9
+_UNEXPLAINED_SHARE = 0.1
 # Rejections are rare if there are fewer than this, or fewer than one for this many answers.
 _FEW_REJECTIONS = 3
 _ANSWERS_PER_REJECTION = 20
@@ -20,19 +20,23 @@ _ANSWERS_PER_REJECTION = 20
 
 def lesser_problems(log: RunLog, candidates: list[Candidate], has_ending: bool) -> list[Suspects]:
     kept = [candidate for candidate in candidates if _is_worth_reporting(candidate, has_ending)]
-    if any(not candidate.is_bare_line for candidate in kept) or has_ending:
-        kept = [candidate for candidate in kept if not candidate.is_bare_line]
-    elif kept:
-        is_last_line = kept[-1].last_line + LINES_AFTER_CRASH >= log.run.end_line
-        is_doubtful = (log.has_start or log.run.embedded) and (
-            log.ready_line is not None or not is_last_line
-        )
-        return [Suspects(kept, "warning" if is_doubtful else "error")]
+    bare = [candidate for candidate in kept if candidate.is_bare_line]
+    kept = [candidate for candidate in kept if not candidate.is_bare_line]
     causes = _by_identity([candidate for candidate in kept if candidate.role == "cause"])
     problems = [Suspects(same[:1], _severity(log, same), same[1:]) for same in causes]
     symptoms = [candidate for candidate in kept if candidate.role != "cause"]
     for same in _by_identity(_unexplained(symptoms, problems)):
         problems.append(Suspects(same[:1], _severity(log, same), same[1:]))
+    for problem in problems:
+        if len(problem.ranked) == 1 and _did_no_harm(problem.lead):
+            problem.severity = "warning"
+    # Bare error lines usually belong to a fuller error, but never to a 401 or a slow queue.
+    if bare and not has_ending and not any(c.event and not _is_access_line(c) for c in kept):
+        is_last_line = bare[-1].last_line + LINES_AFTER_CRASH >= log.run.end_line
+        is_doubtful = (log.has_start or log.run.embedded) and (
+            log.ready_line is not None or not is_last_line
+        )
+        problems.append(Suspects(bare, "warning" if is_doubtful else "error"))
     return problems
 
 
@@ -91,8 +95,9 @@ def _unexplained(symptoms: list[Candidate], problems: list[Suspects]) -> list[Ca
         near = [p for p in unused if unused[p] and distance(p, symptom) <= _ACCESS_LINE_REACH]
         near.sort(key=lambda problem: distance(problem, symptom))
         count = times_seen([symptom])
-        # The log may be cut between an error and its access line, so the counts can differ a little.
-        if near and sum(unused[problem] for problem in near) >= _EXPLAINED_SHARE * count:
+        # Some routes log no reason, and a log may be cut, so the counts can differ a little.
+        left = count - sum(unused[problem] for problem in near)
+        if near and left < max(_FEW_REJECTIONS, _UNEXPLAINED_SHARE * count):
             near[0].ranked.append(symptom)
             explained.add(symptom)
             for problem in near:
@@ -109,7 +114,11 @@ def _is_logged_error(candidate: Candidate) -> bool:
     """A warning, a finding or an access line does not explain why another request failed."""
     if candidate.signature and candidate.signature.severity == "warning":
         return False
-    return candidate.event is not None and _ACCESS_LINE.search(candidate.cause.text) is None
+    return candidate.event is not None and not _is_access_line(candidate)
+
+
+def _is_access_line(candidate: Candidate) -> bool:
+    return _ACCESS_LINE.search(candidate.cause.text) is not None
 
 
 def _severity(log: RunLog, same: list[Candidate]) -> Severity:

@@ -13,7 +13,7 @@ _SECONDS_PER_LINE = 10
 
 
 @dataclass(slots=True)
-class Sample:
+class LoadSample:
     origin: Entry | Citation
     # Seconds since the first sample; None for pages whose times are unknown.
     at: float | None
@@ -37,12 +37,12 @@ class Sample:
         return isinstance(self.origin, Citation)
 
 
-def seconds_of(period: list[Sample]) -> float | None:
+def seconds_of(period: list[LoadSample]) -> float | None:
     first, last = period[0].at, period[-1].at
     return None if first is None or last is None else last - first
 
 
-def series_of(log: RunLog) -> list[list[Sample]]:
+def series_of(log: RunLog) -> list[list[LoadSample]]:
     """One series for each engine and kind of evidence. Metrics say more, so they come first."""
     by_engine: dict[str, list[Stats]] = {}
     for stats in log.stats:
@@ -69,19 +69,19 @@ def prefill_share(measures: Measures) -> float | None:
     return prefill / (prefill + decode) if prefill and decode is not None and decode >= 0 else None
 
 
-def _from_lines(lines: list[Stats]) -> list[Sample]:
+def _from_lines(lines: list[Stats]) -> list[LoadSample]:
     samples, at, before = [], 0.0, None
     for stats in lines:
         if before:
             seconds = seconds_between(before.entry.time, stats.entry.time)
             at += _SECONDS_PER_LINE if seconds is None else max(seconds, 0)
         load = (stats.running, stats.waiting, stats.kv_percent, stats.preemptions)
-        samples.append(Sample(stats.entry, at, *load, stats.prompt_rate, stats.generation_rate))
+        samples.append(LoadSample(stats.entry, at, *load, stats.prompt_rate, stats.generation_rate))
         before = stats
     return samples
 
 
-def _from_pages(pages: list[MetricsPage], name: str) -> list[Sample]:
+def _from_pages(pages: list[MetricsPage], name: str) -> list[LoadSample]:
     first, last = pages[0].engines[name], pages[-1].engines[name]
     whole = last.since(first) if len(pages) > 1 else last
     wait = _wait_seconds(pages, name, whole)
@@ -94,7 +94,7 @@ def _from_pages(pages: list[MetricsPage], name: str) -> list[Sample]:
         prompt_rate, generation_rate = _rates(pair, name)
         before = pages[position - 1].engines[name] if position else engine
         samples.append(
-            Sample(
+            LoadSample(
                 cite_metric(page, engine, "waiting" if engine.queued else "running"),
                 page.seconds_after(pages[0]) if position else 0,
                 int(engine["running"]),

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from itertools import groupby, takewhile
 
-from vtrace.detect.samples import Sample, seconds_of, series_of
+from vtrace.detect.samples import LoadSample, seconds_of, series_of
 from vtrace.model.evidence import Citation
 from vtrace.model.findings import Finding
 from vtrace.model.records import Entry, RunLog
@@ -29,10 +29,10 @@ def find(log: RunLog) -> list[Finding]:
     return list(findings.values())
 
 
-def _queueing(log: RunLog, series: list[Sample]) -> Iterator[Finding]:
+def _queueing(log: RunLog, series: list[LoadSample]) -> Iterator[Finding]:
     """The reason for the longest period in which requests were queued."""
     limit = _sequence_limit(log, series)
-    reasons: dict[str, Callable[[Sample], bool]] = {
+    reasons: dict[str, Callable[[LoadSample], bool]] = {
         "kv-cache-saturated": lambda s: s.kv_percent >= _FULL_PERCENT or s.preemptions > 0,
         "sequence-limit-reached": lambda s: s.running == limit,
         "prefill-bound": _is_prefill_bound,
@@ -41,7 +41,7 @@ def _queueing(log: RunLog, series: list[Sample]) -> Iterator[Finding]:
         "long-queue": lambda s: s.wait_seconds is not None,
     }
 
-    def reason_of(sample: Sample) -> str | None:
+    def reason_of(sample: LoadSample) -> str | None:
         if not sample.is_working or not (sample.waiting or sample.preemptions):
             return None
         return next((name for name, holds in reasons.items() if holds(sample)), None)
@@ -56,13 +56,13 @@ def _queueing(log: RunLog, series: list[Sample]) -> Iterator[Finding]:
         yield _finding(log, name, period)
 
 
-def _is_prefill_bound(sample: Sample) -> bool:
+def _is_prefill_bound(sample: LoadSample) -> bool:
     if sample.prefill_share is not None:
         return sample.prefill_share >= _PREFILL_SHARE
     return (sample.prompt_rate or 0) > _PREFILL_RATIO * max(sample.generation_rate or 0, 1)
 
 
-def _is_long_queue(log: RunLog, period: list[Sample], series: list[Sample]) -> bool:
+def _is_long_queue(log: RunLog, period: list[LoadSample], series: list[LoadSample]) -> bool:
     last = period[-1]
     if last.wait_seconds is not None and last.wait_seconds >= _LONG_WAIT_SECONDS:
         return True
@@ -72,7 +72,7 @@ def _is_long_queue(log: RunLog, period: list[Sample], series: list[Sample]) -> b
     return last.wait_seconds is None and _is_sustained(log, period, series)
 
 
-def _is_sustained(log: RunLog, period: list[Sample], series: list[Sample]) -> bool:
+def _is_sustained(log: RunLog, period: list[LoadSample], series: list[LoadSample]) -> bool:
     lasts = (seconds_of(period) or 0) >= _SUSTAINED_SECONDS
     if period[0].is_from_metrics:
         return lasts
@@ -81,7 +81,7 @@ def _is_sustained(log: RunLog, period: list[Sample], series: list[Sample]) -> bo
     return is_most_of_excerpt or (lasts and len(period) >= _SUSTAINED_LINES)
 
 
-def _sequence_limit(log: RunLog, series: list[Sample]) -> int | None:
+def _sequence_limit(log: RunLog, series: list[LoadSample]) -> int | None:
     stated = log.run.settings.get("--max-num-seqs", "")
     if stated.isdecimal():
         return int(stated)
@@ -98,10 +98,10 @@ def _sequence_limit(log: RunLog, series: list[Sample]) -> int | None:
     return most if most and is_limit and has_room else None
 
 
-def _crawling(log: RunLog, series: list[Sample]) -> Iterator[Finding]:
+def _crawling(log: RunLog, series: list[LoadSample]) -> Iterator[Finding]:
     """Decoding is far too slow for a GPU, although no prefill is running."""
 
-    def crawls(sample: Sample) -> bool:
+    def crawls(sample: LoadSample) -> bool:
         rate = sample.generation_rate or 0
         return sample.prompt_rate == 0 and 0 < rate < _CRAWL_RATE * sample.running
 
@@ -112,12 +112,12 @@ def _crawling(log: RunLog, series: list[Sample]) -> Iterator[Finding]:
         yield _finding(log, "decoding-crawls", period)
 
 
-def _cache_jumps(period: list[Sample]) -> bool:
+def _cache_jumps(period: list[LoadSample]) -> bool:
     """A long prefill slows the other requests, and is counted only when it ends."""
     return period[-1].kv_percent - period[0].kv_percent > len(period)
 
 
-def _silence(log: RunLog, series: list[Sample]) -> Iterator[Finding]:
+def _silence(log: RunLog, series: list[LoadSample]) -> Iterator[Finding]:
     """Requests are held and no token is counted: a long prefill, or a stall."""
     periods = [list(period) for silent, period in groupby(series, _is_silent) if silent]
     prefills = [
@@ -141,18 +141,18 @@ def _silence(log: RunLog, series: list[Sample]) -> Iterator[Finding]:
         yield _finding(log, "no-tokens-produced", flat)
 
 
-def _is_silent(sample: Sample) -> bool:
+def _is_silent(sample: LoadSample) -> bool:
     return not sample.is_working and bool(sample.running or sample.waiting)
 
 
-def _cache_grows(period: list[Sample]) -> bool:
+def _cache_grows(period: list[LoadSample]) -> bool:
     """Prompt tokens are counted only when a prefill ends, but its blocks are taken as it goes."""
     return len({sample.kv_percent for sample in period}) > len(period) // 2 and (
         period[-1].kv_percent > period[0].kv_percent
     )
 
 
-def _finding(log: RunLog, name: str, period: list[Sample]) -> Finding:
+def _finding(log: RunLog, name: str, period: list[LoadSample]) -> Finding:
     worst = max(period, key=lambda sample: (sample.kv_percent, sample.waiting))
     shown = worst if name == "kv-cache-saturated" else period[0]
     values = {
@@ -179,5 +179,5 @@ def _finding(log: RunLog, name: str, period: list[Sample]) -> Finding:
     return Finding(name, _cite(log, shown), values, evidence)
 
 
-def _cite(log: RunLog, sample: Sample) -> Citation:
+def _cite(log: RunLog, sample: LoadSample) -> Citation:
     return log.cite(sample.origin) if isinstance(sample.origin, Entry) else sample.origin

@@ -25,7 +25,7 @@ class NoAnswerError(UnreachableError):
     """The time limit passed."""
 
 
-class Call(Generic[T]):
+class BackgroundCall(Generic[T]):
     """Work in a thread. A socket's own time-out bounds neither DNS nor a slowly sent body."""
 
     def __init__(self, work: Callable[[], T]) -> None:
@@ -88,13 +88,15 @@ class Server:
         return cls(f"{parts.scheme}://{parts.netloc}{path}", api_key or None, verifies_tls)
 
     def get(self, path: str, seconds: float) -> Reply:
-        reply = Call(lambda: self._send(path, None, seconds + 1)).result(seconds)
+        reply = BackgroundCall(lambda: self._send(path, None, seconds + 1)).result(seconds)
         if reply is None:
             raise NoAnswerError(f"{self.url}{path} did not answer within {seconds:.3g} s")
         return reply
 
-    def begin_post(self, path: str, body: dict[str, object], seconds: float) -> Call[Reply]:
-        return Call(lambda: self._send(path, json.dumps(body).encode(), seconds))
+    def begin_post(
+        self, path: str, body: dict[str, object], seconds: float
+    ) -> BackgroundCall[Reply]:
+        return BackgroundCall(lambda: self._send(path, json.dumps(body).encode(), seconds))
 
     def metrics(self, seconds: float) -> Reply:
         reply = self.get("/metrics", seconds)

@@ -17,9 +17,7 @@ def sequences_for_load(inputs: Inputs) -> Computed | None:
     value = min(int(wanted), fitting)
     if value <= running:
         raise CannotHelpError
-    working = (
-        f"{running:.0f} running took {used:g}% of the KV cache; running + waiting = {wanted:.0f}"
-    )
+    working = f"{running:.0f} running took {used:g}% of the cache; {wanted:.0f} wanted to run"
     return Computed(str(value), working)
 
 

@@ -4,7 +4,14 @@ import time
 from dataclasses import dataclass, field
 from typing import Literal
 
-from vtrace.host.server import Call, NoAnswerError, Reply, Server, UnreachableError, why_no_metrics
+from vtrace.host.server import (
+    BackgroundCall,
+    NoAnswerError,
+    Reply,
+    Server,
+    UnreachableError,
+    why_no_metrics,
+)
 from vtrace.model.errors import InputError
 from vtrace.model.metrics import Measures, MetricsPage
 from vtrace.parse.metrics import read_pages
@@ -48,7 +55,7 @@ class Prober:
         self.marks: dict[str, Mark] = {}
         self._stall_seconds = stall_seconds
         self.sends_request = sends_request
-        self._request: Call[Reply] | None = None
+        self._request: BackgroundCall[Reply] | None = None
         # Engines that made progress, or were idle, at some time in this decision.
         self._well: set[str] = set()
         self._is_first_sample = True
