@@ -10,6 +10,7 @@ from typing import NamedTuple
 import click
 
 from benchmarks import libraries, logs
+from benchmarks.idle_server import idle_server
 from benchmarks.measure import Command, Cost, best_of
 
 MIB = 1 << 20
@@ -63,6 +64,16 @@ class Bench:
         floor = [sys.executable, "-c", _FLOOR]
         yield self._compare("2,000 lines", 1.5, "× imports", self._vtrace(), floor, more=5)[0]
 
+    def probe(self) -> Iterator[Row]:
+        logs.write_log(self._log, logs.requests(), lines=1954)
+        with idle_server() as url:
+            probe = [*self._vtrace()[:-2], "probe", url, "--state", self._folder / "probe.json"]
+            cost, small = best_of(self._rounds * 5, probe, self._vtrace(), cpu=self._cpu)
+        if not cost.output.startswith("idle"):
+            raise SystemExit(f"the probe did not find an idle server: {cost.output}")
+        detail = f"{cost.seconds:.2f} s against {small.seconds:.2f} s"
+        yield Row("A probe", cost.seconds / small.seconds, 0.5, "× 2,000 lines", detail)
+
     def signatures(self) -> Iterator[Row]:
         tenfold = self._vtrace(libraries.install(self._folder / "tenfold", 10))
         logs.write_log(self._log, logs.requests(), lines=1954)
@@ -97,7 +108,7 @@ class Bench:
         return Row(work, cost.seconds / baseline.seconds, target, unit, detail), cost
 
 
-GROUPS = ("busy", "tracebacks", "small", "signatures")
+GROUPS = ("busy", "tracebacks", "small", "probe", "signatures")
 
 
 @click.command(help=__doc__)

@@ -11,16 +11,14 @@ from pathlib import Path
 import click
 from scripts.live import corpus
 from scripts.live.scenarios import SCENARIOS, Scenario
-from scripts.live.server import HOST, ask, free_port, occupied, started
+from scripts.live.server import HOST, NotProvenError, ask, free_port, occupied, started
+from scripts.live.watching import WATCHED, prove_watched
 
 import vtrace
 
-_NAMES = [scenario.signature for scenario in SCENARIOS]
+_BROKEN = {scenario.signature: scenario for scenario in SCENARIOS}
+_NAMES = [*_BROKEN, *WATCHED]
 _SECONDS_TO_LOG = 1
-
-
-class NotProvenError(Exception):
-    pass
 
 
 def prove(scenario: Scenario, model: Path, folder: Path, seconds: float, *, save: bool) -> str:
@@ -96,19 +94,22 @@ def main(names: tuple[str, ...], model: Path, timeout: float, save: bool) -> Non
         raise click.UsageError(f"{model} has no config.json")
     # Leave through `finally`, so that the server's process group goes too.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))
-    chosen = [scenario for scenario in SCENARIOS if not names or scenario.signature in names]
+    chosen = [name for name in _NAMES if not names or name in names]
     proven = 0
-    for scenario in chosen:
+    for name in chosen:
         folder = Path(tempfile.mkdtemp(prefix="vtrace-live-"))
         try:
-            command = prove(scenario, model, folder, timeout, save=save)
+            if name in WATCHED:
+                result = prove_watched(name, model, folder, timeout)
+            else:
+                result = prove(_BROKEN[name], model, folder, timeout, save=save)
         except (NotProvenError, TimeoutError) as error:
-            click.echo(f"FAILED  {scenario.signature}: {error}\n        logs are in {folder}")
+            click.echo(f"FAILED  {name}: {error}\n        logs are in {folder}")
             continue
-        click.echo(f"proven  {scenario.signature}\n        {command}")
+        click.echo(f"proven  {name}\n        {result}")
         proven += 1
         shutil.rmtree(folder)
-    click.echo(f"{proven} of {len(chosen)} scenarios answered after their first fix")
+    click.echo(f"{proven} of {len(chosen)} scenarios were proven")
     sys.exit(0 if proven == len(chosen) else 1)
 
 

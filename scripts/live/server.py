@@ -30,10 +30,15 @@ _SECONDS_TO_EXIT = 20
 _SECONDS_TO_ANSWER = 120
 
 
+class NotProvenError(Exception):
+    pass
+
+
 class Server:
     def __init__(self, process: subprocess.Popen[bytes], log: Path) -> None:
         self._process = process
         self._log = log
+        self.pid = process.pid
 
     def becomes_ready(self, seconds: float) -> bool:
         """False once it has failed. Raises TimeoutError if it does neither in time."""
@@ -42,7 +47,7 @@ class Server:
             has_exited = self._process.poll() is not None
             text = self._log.read_text(errors="replace")
             if has_exited or any(words in text for words in _GAVE_UP):
-                self._wait_for_exit()
+                self.exit_status(_SECONDS_TO_EXIT)
                 return False
             if _READY in text:
                 return True
@@ -54,9 +59,10 @@ class Server:
             os.killpg(self._process.pid, signal.SIGKILL)
         self._process.wait()
 
-    def _wait_for_exit(self) -> None:
+    def exit_status(self, seconds: float) -> int | None:
         with contextlib.suppress(subprocess.TimeoutExpired):
-            self._process.wait(_SECONDS_TO_EXIT)
+            self._process.wait(seconds)
+        return self._process.returncode
 
 
 @contextlib.contextmanager

@@ -9,8 +9,10 @@ from rich.progress import track
 from vtrace.app.diagnose.fleet import cases_under, diagnose_each
 from vtrace.app.diagnose.hints import Hints
 from vtrace.app.library import load_library
-from vtrace.app.live.follow import follow
-from vtrace.cli.output import Output
+from vtrace.app.live.follow import Follower, follow
+from vtrace.app.live.freezes import FreezeWatch
+from vtrace.cli.alerting import LiveOptions
+from vtrace.cli.output import Output, warn
 from vtrace.incidents.fleet import Fleet
 from vtrace.model.errors import InputError
 from vtrace.model.incident import Severity
@@ -58,17 +60,27 @@ def print_following(
     hints: Hints,
     output: Output,
     fail_on: Severity | None,
-    stall_seconds: float,
+    live: LiveOptions,
 ) -> bool:
     """Returns when a pipe closes, or at the first incident that meets `fail_on`."""
-    for news in follow(path, load_library(signatures), hints, stall_seconds):
-        stored = output.store(news)
-        for incident in stored.incidents:
-            if output.is_json:
-                click.echo(incident.model_dump_json())
-            else:
-                output.show(stored.model_copy(update={"incidents": [incident]}))
-                click.echo()
-        if fail_on and stored.fails_on(fail_on):
-            return True
+    server, alerts, freezes = live.server(), live.alerts(output), None
+    if server:
+        freezes = FreezeWatch(lambda _: (server, None), live.stall_after, live.request, warn)
+    elif live.request:
+        raise click.UsageError("with --follow, --request needs --url")
+    follower = Follower(path, load_library(signatures), hints, live.stall_after, freezes)
+    try:
+        for report in follow(path, follower):
+            stored = output.store(report.diagnosis, live=True)
+            alerts.send(stored, report.revised)
+            for incident in stored.incidents:
+                if output.is_json:
+                    click.echo(incident.model_dump_json())
+                else:
+                    output.show(stored.model_copy(update={"incidents": [incident]}))
+                    click.echo()
+            if fail_on and stored.fails_on(fail_on):
+                return True
+    finally:
+        alerts.close()
     return False

@@ -37,12 +37,13 @@ def describe_outcome(run: Run, phase: Phase | None = None) -> str:
     during = _during(phase)
     if run.embedded and phase == "serving":
         return _EMBEDDED_OUTCOMES.get(run.outcome, "The engine had started")
+    until = "at the last sample" if run.traffic.metrics else "when the log ends"
     return {
         "failed-to-start": f"Failed to start,{during}" if phase else "Failed to start",
         "crashed": "Crashed while serving",
         "hung": f"Hung{during}",
         "stopped": f"Stopped on request{during}",
-        "running": f"{'Idle' if run.traffic.state == 'idle' else 'Serving'} when the log ends",
+        "running": f"{'Idle' if run.traffic.state == 'idle' else 'Serving'} {until}",
         "unknown": f"The log ends{during}" if phase else "Part of a run",
     }[run.outcome]
 

@@ -20,7 +20,10 @@ def follower():
 
 def reported(follower, *times):
     return [
-        incident for now in times if (news := follower.poll(now)) for incident in news.incidents
+        incident
+        for now in times
+        if (new := follower.poll(now))
+        for incident in new.diagnosis.incidents
     ]
 
 
@@ -67,7 +70,7 @@ def test_after_a_rotation_the_run_goes_on_and_lines_count_from_the_new_file(foll
     follower.begin_file()
     follower.feed(crash(BUG).encode(), 1)
 
-    news = follower.poll(5)
+    news = follower.poll(5).diagnosis
 
     assert news.runs[0].model == "acme/chat-8b"
     assert crash(BUG).split("\n")[news.incidents[0].cause.line - 1].endswith(BUG)

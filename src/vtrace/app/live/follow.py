@@ -1,12 +1,14 @@
 """Diagnoses a log as it grows, and reports each incident once."""
 
 import time
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import Protocol
 
 from vtrace.app.diagnose.case import diagnose_parsed
 from vtrace.app.diagnose.hints import Hints
 from vtrace.app.diagnose.reading import SourceReader
+from vtrace.app.live.freezes import FreezeWatch
 from vtrace.app.live.tailing import Tail
 from vtrace.library.library import Library
 from vtrace.model.diagnosis import Diagnosis
@@ -25,11 +27,32 @@ _MAX_REMEMBERED = 10_000
 _ANALYSIS_SHARE = 10
 
 
+class Stream(Protocol):
+    @property
+    def is_behind(self) -> bool: ...
+
+    def read(self, timeout: float) -> bytes | None: ...
+
+
+@dataclass(frozen=True)
+class NewIncidents:
+    """A diagnosis that holds only the incidents to report."""
+
+    diagnosis: Diagnosis
+    # Fingerprints of those that only explain again a failure that was already reported.
+    revised: frozenset[str] = frozenset()
+
+
 class Follower:
     """Takes bytes and the current time; `poll` returns the incidents to report."""
 
     def __init__(
-        self, name: str, library: Library, hints: Hints, stall_seconds: float = STALL_SECONDS
+        self,
+        name: str,
+        library: Library,
+        hints: Hints,
+        stall_seconds: float = STALL_SECONDS,
+        freezes: FreezeWatch | None = None,
     ) -> None:
         self._reader = SourceReader(name, library)
         self._library = library
@@ -40,6 +63,12 @@ class Follower:
         self._file_starts = [0]
         self._first_seen: dict[str, float] = {}
         self._reported: dict[str, bool] = {}
+        self._freezes = freezes
+        # The reported freezes, which can end without a trace in the log.
+        self._frozen: set[str] = set()
+        # The runs, by replica and first line, whose failure has been reported.
+        self._failed_runs: set[tuple[str | None, int]] = set()
+        self._analyzed: object = None
 
     def feed(self, data: bytes, now: float) -> None:
         self._reader.feed(data)
@@ -50,23 +79,46 @@ class Follower:
         self._reader.end_file()
         self._file_starts = [*self._file_starts[-_MAX_REMEMBERED:], self._reader.next_number - 1]
 
-    def poll(self, now: float) -> Diagnosis | None:
-        """The diagnosis so far, holding only the incidents that are new and complete."""
-        if now - self._last_data >= SETTLE_SECONDS:
+    def poll(self, now: float) -> NewIncidents | None:
+        """The incidents that are new and complete."""
+        is_quiet = now - self._last_data >= SETTLE_SECONDS
+        if is_quiet:
             self._reader.settle()
-        diagnosis = self._diagnose(self._with_silence(self._reader.snapshot(), now))
+        parsed = self._reader.snapshot()
+        if self._freezes and parsed.logs:
+            self._freezes.check(parsed.logs[-1], now)
+        freeze = self._freezes and self._freezes.freeze
+        silence = self._silence(parsed, now)
+        state = (self._reader.next_number, is_quiet, bool(freeze), bool(silence))
+        if state == self._analyzed and not self._first_seen:
+            return None
+        self._analyzed = state
+        parsed = _still_growing(parsed, silence)
+        diagnosis = self._diagnose(freeze.added_to(parsed) if freeze else [parsed])
+        self._forget_what_ended(diagnosis)
         waiting = [incident for incident in diagnosis.incidents if self._is_new(incident)]
         self._first_seen = {
             i.fingerprint: self._first_seen.get(i.fingerprint, now) for i in waiting
         }
-        return self._report(diagnosis, [i for i in waiting if self._is_complete(i, now)])
+        complete = [i for i in waiting if freeze or self._is_complete(i, now)]
+        return self._report(diagnosis, complete)
 
-    def finish(self) -> Diagnosis | None:
-        diagnosis = self._diagnose(self._reader.finish())
+    def finish(self) -> NewIncidents | None:
+        return self.unreported(self._diagnose([self._reader.finish()]))
+
+    def unreported(self, diagnosis: Diagnosis) -> NewIncidents | None:
+        """What a last diagnosis of the same log adds."""
         return self._report(diagnosis, [i for i in diagnosis.incidents if self._is_new(i)])
 
-    def _diagnose(self, parsed: ParsedSource) -> Diagnosis:
-        return diagnose_parsed([parsed], self._library, self._hints)
+    def _diagnose(self, sources: list[ParsedSource]) -> Diagnosis:
+        return diagnose_parsed(sources, self._library, self._hints)
+
+    def _forget_what_ended(self, diagnosis: Diagnosis) -> None:
+        """After a freeze has ended, the next one is a new incident."""
+        for fingerprint in self._frozen - {i.fingerprint for i in diagnosis.incidents}:
+            self._frozen.remove(fingerprint)
+            self._reported.pop(fingerprint, None)
+        self._failed_runs &= {run for i in diagnosis.incidents for run in _failed(i, diagnosis)}
 
     def _is_new(self, incident: Incident) -> bool:
         """True if the incident is new, or came back after it had recovered."""
@@ -85,15 +137,25 @@ class Follower:
         is_quiet = now - self._last_data >= SETTLE_SECONDS
         return is_quiet or age >= SETTLE_SECONDS * (5 if incident.confidence == "unknown" else 1)
 
-    def _report(self, diagnosis: Diagnosis, incidents: list[Incident]) -> Diagnosis | None:
+    def _report(self, diagnosis: Diagnosis, incidents: list[Incident]) -> NewIncidents | None:
         if not incidents:
             return None
+        revised = set()
+        incidents = [incident.model_copy(deep=True) for incident in incidents]
         for incident in incidents:
             self._reported[incident.fingerprint] = incident.recovered
+            signature = self._library.get(incident.signature) if incident.signature else None
+            if (signature and signature.freezes) or "silent_seconds" in incident.values:
+                self._frozen.add(incident.fingerprint)
+            if (runs := _failed(incident, diagnosis)) and runs <= self._failed_runs:
+                revised.add(incident.fingerprint)
+            self._failed_runs |= runs
             self._renumber(incident)
         while len(self._reported) > _MAX_REMEMBERED:
             del self._reported[next(iter(self._reported))]
-        return diagnosis.model_copy(update={"incidents": incidents})
+        return NewIncidents(
+            diagnosis.model_copy(update={"incidents": incidents}), frozenset(revised)
+        )
 
     def _renumber(self, incident: Incident) -> None:
         cited = [incident.cause, incident.traceback, *incident.evidence, *incident.consequences]
@@ -102,48 +164,64 @@ class Follower:
             citation.line -= start
             citation.end_line -= start
 
-    def _with_silence(self, parsed: ParsedSource, now: float) -> ParsedSource:
-        """Add a finding if the stats lines have stopped while requests were running."""
+    def _silence(self, parsed: ParsedSource, now: float) -> Finding | None:
+        """A finding if the stats lines have stopped while requests were running."""
         if not parsed.logs or not parsed.logs[-1].stats:
-            return parsed
+            return None
         log = parsed.logs[-1]
         last = log.stats[-1]
-        if self._last_stats[0] != log.progress_line + last.entry.number:
-            self._last_stats = (log.progress_line + last.entry.number, now)
+        # Access lines do not count: a streamed request gets its 200 from a frozen server too.
+        if self._last_stats[0] != last.entry.number:
+            self._last_stats = (last.entry.number, now)
         silent_seconds = now - self._last_stats[1]
-        if silent_seconds < self._stall_seconds or not last.running or log.shutdown:
-            return parsed
+        # Metrics can tell a long prefill from a freeze, which the log cannot.
+        is_probed = self._freezes and self._freezes.has_metrics
+        if silent_seconds < self._stall_seconds or not last.running or log.shutdown or is_probed:
+            return None
         values = {
             "running": str(last.running),
             "waiting": str(last.waiting),
             "silent_seconds": f"{silent_seconds:.0f}",
         }
-        finding = Finding("stats-stopped", log.cite(last.entry), values)
-        silent = replace(log, findings=[*log.findings, finding])
-        return replace(parsed, logs=[*parsed.logs[:-1], silent])
+        return Finding("stats-stopped", log.cite(last.entry), values)
 
 
-def follow(
-    path: str,
-    library: Library,
-    hints: Hints,
-    stall_seconds: float = STALL_SECONDS,
-) -> Iterator[Diagnosis]:
-    """Yield diagnoses of new incidents until a pipe closes; a file is followed for ever."""
-    follower = Follower(path, library, hints, stall_seconds)
+def _still_growing(parsed: ParsedSource, silence: Finding | None) -> ParsedSource:
+    logs = [replace(log, is_growing=True) for log in parsed.logs]
+    if silence:
+        logs[-1].findings = [*logs[-1].findings, silence]
+    return replace(parsed, logs=logs)
+
+
+def _failed(incident: Incident, diagnosis: Diagnosis) -> set[tuple[str | None, int]]:
+    runs = [diagnosis.runs[n] for n in incident.runs] if incident.severity == "fatal" else []
+    return {(run.replica, run.line) for run in runs}
+
+
+def follow_stream(
+    stream: Stream, follower: Follower, after_poll: Callable[[], None] | None = None
+) -> Iterator[NewIncidents]:
     next_poll = 0.0
+    while (data := stream.read(_POLL_SECONDS)) is not None:
+        if data:
+            follower.feed(data, time.monotonic())
+        if (now := time.monotonic()) >= next_poll and not stream.is_behind:
+            used = time.thread_time()
+            report = follower.poll(now)
+            next_poll = now + max(SETTLE_SECONDS / 2, _ANALYSIS_SHARE * (time.thread_time() - used))
+            if report:
+                yield report
+            if after_poll:
+                after_poll()
+
+
+def follow(path: str, follower: Follower) -> Iterator[NewIncidents]:
+    """Yield new incidents until a pipe closes; a file is followed for ever."""
     try:
         with Tail(path, on_new_file=follower.begin_file) as tail:
-            while (data := tail.read(_POLL_SECONDS)) is not None:
-                if data:
-                    follower.feed(data, time.monotonic())
-                if (now := time.monotonic()) >= next_poll and not tail.is_behind:
-                    news = follower.poll(now)
-                    next_poll = now + max(
-                        SETTLE_SECONDS / 2, _ANALYSIS_SHARE * (time.monotonic() - now)
-                    )
-                    yield from [news] if news else []
-        news = follower.finish()
+            yield from follow_stream(tail, follower)
+        report = follower.finish()
     except UnreadableError as error:
         raise InputError(f"{path}: {error}") from error
-    yield from [news] if news else []
+    if report:
+        yield report

@@ -3,15 +3,14 @@
 import contextlib
 import os
 import signal
-import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-
-import platformdirs
 
 from vtrace.app.diagnose.case import diagnose_parsed
 from vtrace.app.diagnose.hints import Hints
 from vtrace.app.diagnose.reading import read_path, read_source
+from vtrace.app.live.freezes import Freeze
+from vtrace.app.live.run_watch import RunWatch
 from vtrace.app.live.supervising import Exit, supervise
 from vtrace.app.live.transcript import Transcript
 from vtrace.host.probes import gather
@@ -38,31 +37,35 @@ class Session:
     # The cgroup's OOM kill count is cumulative, so keep its value from before the start.
     cgroup_before: str = ""
     env: dict[str, str] = field(default_factory=lambda: dict(os.environ))
+    # Given if the server was frozen when it ended.
+    freeze: Freeze | None = None
 
 
-def default_log_path() -> Path:
-    name = f"{time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}.log"
-    return platformdirs.user_state_path("vtrace") / "runs" / name
-
-
-def run_server(argv: list[str], log_path: Path) -> Session:
+def run_server(argv: list[str], log_path: Path, watch: RunWatch | None = None) -> Session:
     """Raises OSError if the command cannot be started."""
     before = ""
     with contextlib.suppress(Exception):
         before = gather([_CGROUP], _HOST_SECONDS).get(_CGROUP, "")
     transcript = Transcript(log_path)
+    transcript.listener = watch.add if watch else None
     try:
-        return Session(argv, transcript, supervise(argv, transcript), before)
+        ending = supervise(argv, transcript, watch.start if watch else None)
     finally:
         transcript.close()
+    if watch:
+        watch.stop()
+        if watch.ended_for:
+            ending = replace(ending, asked_to_stop_at=watch.ended_for.finding.cause.line)
+    return Session(argv, transcript, ending, before, freeze=watch.freeze if watch else None)
 
 
 def diagnose_session(session: Session, library: Library) -> Diagnosis:
     hints = Hints(session.argv, session.env)
     output = _read_output(session, library)
-    diagnosis = diagnose_parsed([output], library, hints)
+    sources = session.freeze.added_to(output) if session.freeze else [output]
+    diagnosis = diagnose_parsed(sources, library, hints)
     if diagnosis.fails_on("fatal"):
-        diagnosis = diagnose_parsed([output, *_read_host(session, library)], library, hints)
+        diagnosis = diagnose_parsed([*sources, *_read_host(session, library)], library, hints)
     return diagnosis
 
 

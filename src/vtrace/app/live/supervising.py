@@ -11,9 +11,11 @@ import termios
 import threading
 import time
 import tty
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from vtrace.app.live.transcript import Transcript
+from vtrace.host.children import RUNNING
 
 _STOPPING = {signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGQUIT}
 _FORWARDED = {*_STOPPING, signal.SIGUSR1, signal.SIGUSR2}
@@ -37,7 +39,9 @@ class Exit:
         return 128 - self.code if self.code < 0 else self.code
 
 
-def supervise(argv: list[str], transcript: Transcript) -> Exit:
+def supervise(
+    argv: list[str], transcript: Transcript, on_start: Callable[[int], None] | None = None
+) -> Exit:
     """Raises OSError if the command cannot be started."""
     streams = {target: _open_stream(target) for target in (1, 2)}
     early: list[int] = []
@@ -60,6 +64,8 @@ def supervise(argv: list[str], transcript: Transcript) -> Exit:
             pump.start()
         for _, child_end in streams.values():
             os.close(child_end)
+        if on_start:
+            on_start(child.pid)
         result = _wait(child, set(handlers), early, transcript)
         ended.set()
         for pump in pumps:
@@ -109,12 +115,17 @@ def _next_signal(awaited: set[int]) -> tuple[int, bool]:
 
 def _reap(child: subprocess.Popen[bytes]) -> int | None:
     """Collect every ended process: as a container's first process, vtrace inherits orphans."""
-    while child.returncode is None:
-        pid, status = os.waitpid(-1, os.WNOHANG)
-        if pid == 0:
-            break
-        if pid == child.pid:
-            child.returncode = os.waitstatus_to_exitcode(status)
+    if not RUNNING.acquire(blocking=False):
+        return child.poll()
+    try:
+        while child.returncode is None:
+            pid, status = os.waitpid(-1, os.WNOHANG)
+            if pid == 0:
+                break
+            if pid == child.pid:
+                child.returncode = os.waitstatus_to_exitcode(status)
+    finally:
+        RUNNING.release()
     return child.returncode
 
 

@@ -9,6 +9,7 @@ from vtrace.app.diagnose.case import diagnose_paths
 from vtrace.app.diagnose.hints import Hints
 from vtrace.app.library import load_library
 from vtrace.cli import options
+from vtrace.cli.alerting import LiveOptions, live_options
 from vtrace.cli.output import Output, spinner, warn_unless_ready
 from vtrace.model.incident import SEVERITIES, Severity
 
@@ -42,14 +43,7 @@ def _gibibytes(_context: click.Context, _option: click.Parameter, text: str | No
 @click.option("--require-ready", is_flag=True, help="Exit with 1 unless the last run became ready.")
 @click.option("--each", is_flag=True, help="Diagnose every log separately, and group the results.")
 @click.option("-f", "--follow", is_flag=True, help="Keep reading a growing file or a pipe.")
-@click.option(
-    "--stall-after",
-    type=click.FloatRange(min=1),
-    default=120,
-    metavar="SECONDS",
-    show_default=True,
-    help="With --follow, how long a server may show no progress.",
-)
+@live_options
 @options.diagnosis_format_option
 @options.verbose_option
 @options.signatures_option
@@ -65,7 +59,7 @@ def command(
     require_ready: bool,
     each: bool,
     follow: bool,
-    stall_after: float,
+    live: LiveOptions,
     output_format: str,
     verbose: bool,
     signatures: tuple[Path, ...],
@@ -73,11 +67,18 @@ def command(
     db: Path | None,
     no_store: bool,
 ) -> None:
-    """Find the root cause in logs, dumps, folders and archives, or in standard input."""
+    """Find the root cause in logs, dumps, folders, archives, metrics or a server's URL."""
     if follow and (each or len(paths) > 1):
         raise click.UsageError("--follow reads one file or pipe")
     if follow and require_ready:
         raise click.UsageError("--require-ready needs a finished log, not --follow")
+    if live.needs_following and not follow:
+        raise click.UsageError(
+            "--url, --request, --webhook and --on-incident need --follow; "
+            "to read a server's metrics once, give its URL as an input"
+        )
+    if (follow or each) and any(path.startswith(("http://", "https://")) for path in paths):
+        raise click.UsageError("--follow and --each read logs; to watch a server, add --url")
     if each and (not paths or "-" in paths):
         raise click.UsageError("--each needs files or folders")
     if not paths and sys.stdin.isatty():
@@ -93,7 +94,7 @@ def command(
     elif follow:
         from vtrace.cli.watching import print_following
 
-        fails = print_following(paths[0], signatures, hints, output, fail_on, stall_after)
+        fails = print_following(paths[0], signatures, hints, output, fail_on, live)
     else:
         with spinner("Reading"):
             diagnosis = diagnose_paths(list(paths), load_library(signatures), hints)

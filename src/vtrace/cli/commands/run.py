@@ -1,18 +1,27 @@
+import contextlib
 import sys
+import textwrap
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
 from vtrace.app.library import load_library
-from vtrace.app.live.running import Session, default_log_path, diagnose_session, run_server
+from vtrace.app.live.alerts import Alerts
+from vtrace.app.live.follow import NewIncidents
+from vtrace.app.live.run_logs import default_log_path
+from vtrace.app.live.run_watch import RunWatch, WatchOptions
+from vtrace.app.live.running import Session, diagnose_session, run_server
 from vtrace.cli import options
+from vtrace.cli.alerting import LiveOptions, live_options
 from vtrace.cli.output import Output, warn
 from vtrace.library.library import Library, builtin_library
 from vtrace.model.diagnosis import Diagnosis
 from vtrace.model.errors import SignatureError
 from vtrace.read.streams import reason_of
 from vtrace.redact import mask_for_storage
+from vtrace.render.alert import alert_text
 from vtrace.render.termination import termination_message
 
 if TYPE_CHECKING:
@@ -34,42 +43,71 @@ _EXIT_CANNOT_RUN, _EXIT_NOT_FOUND = 126, 127
     type=click.Path(path_type=Path),
     help="On failure, write a short diagnosis here: /dev/termination-log in Kubernetes.",
 )
+@live_options
+@click.option("--kill-frozen", is_flag=True, help="End a frozen server, and exit with 1.")
+@click.option("--no-watch", is_flag=True, help="Diagnose only once the server has ended.")
 @options.as_option
 @options.format_option
 @options.verbose_option
 @options.signatures_option
+@options.label_option
 @options.db_option
 @options.no_store_option
 def command(
     argv: tuple[str, ...],
     log: Path | None,
     termination_log: Path | None,
+    live: LiveOptions,
+    kill_frozen: bool,
+    no_watch: bool,
     fix_style: "Form | None",
     output_format: str,
     verbose: bool,
     signatures: tuple[Path, ...],
+    labels: dict[str, str],
     db: Path | None,
     no_store: bool,
 ) -> None:
-    """Run a server, and diagnose it when it fails."""
+    """Run a server, report its incidents as they happen, and diagnose it when it fails."""
+    if no_watch and (kill_frozen or live.url or live.request):
+        raise click.UsageError("--no-watch cannot be used with --kill-frozen, --url or --request")
+    output = Output(output_format == "json", verbose, db, not no_store, fix_style, labels)
+    alerts, log = live.alerts(output), log or default_log_path()
+    library = cache(lambda: _usable_library(signatures))
+    watched = WatchOptions(live.stall_after, live.request, kill_frozen, live.server())
+    watch = RunWatch(
+        list(argv), log, watched, library, lambda report: _announce(report, output, alerts), warn
+    )
     try:
-        session = run_server(list(argv), log or default_log_path())
+        session = run_server(list(argv), log, None if no_watch else watch)
     except OSError as error:
         warn(f"cannot run {argv[0]}: {reason_of(error)}")
         sys.exit(_EXIT_NOT_FOUND if isinstance(error, FileNotFoundError) else _EXIT_CANNOT_RUN)
-    status = session.exit.shell_status
-    output = Output(output_format == "json", verbose, db, not no_store, fix_style)
+    status = 1 if watch.ended_for else session.exit.shell_status
     try:
-        diagnosis = diagnose_session(session, _usable_library(signatures))
+        diagnosis = diagnose_session(session, library())
         if diagnosis.fails_on("fatal"):
             # vLLM exits with 0 after its engine has crashed, and so would not be restarted.
             status = status or 1
             if termination_log:
                 _write_termination_message(termination_log, diagnosis)
-        _report(session, output.store(diagnosis), output)
+        stored = _report(session, diagnosis, output)
+        if report := watch.follower.unreported(stored) if watch.follower else NewIncidents(stored):
+            alerts.send(report.diagnosis, report.revised)
     except Exception as error:
         warn(f"could not diagnose {session.transcript.path}: {error!r}")
+    alerts.close()
     sys.exit(status)
+
+
+def _announce(report: NewIncidents, output: Output, alerts: Alerts) -> None:
+    """On standard error, so that JSON on standard output stays one document."""
+    stored = output.store(report.diagnosis, live=True)
+    alerts.send(stored, report.revised)
+    for incident in mask_for_storage(stored).incidents:
+        # If nobody reads our output any more, watching goes on.
+        with contextlib.suppress(OSError):
+            click.echo(textwrap.indent(alert_text(incident), "vtrace: "), err=True)
 
 
 def _usable_library(signatures: tuple[Path, ...]) -> Library:
@@ -87,12 +125,15 @@ def _write_termination_message(path: Path, diagnosis: Diagnosis) -> None:
         warn(f"warning: cannot write {path}: {reason_of(error)}")
 
 
-def _report(session: Session, diagnosis: Diagnosis, output: Output) -> None:
+def _report(session: Session, diagnosis: Diagnosis, output: Output) -> Diagnosis:
     stopped_early = any(not i.hazard and i.phase != "serving" for i in diagnosis.incidents)
     if diagnosis.fails_on("fatal") or stopped_early or output.is_json or output.verbose:
         click.echo()
-        output.show(diagnosis)
+        stored = output.show_and_store(diagnosis)
+    else:
+        stored = output.store(diagnosis)
     if session.transcript.failure:
         warn(f"warning: cannot write {session.transcript.path}: {session.transcript.failure}")
     else:
         warn(f"the log is in {session.transcript.path}")
+    return stored

@@ -1,0 +1,129 @@
+"""Sends each incident to the webhooks and commands that the user named."""
+
+import json
+import queue
+import shlex
+import shutil
+import socket
+import threading
+import time
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
+
+from vtrace.host.children import run_command
+from vtrace.host.webhook import Webhook
+from vtrace.model.diagnosis import Diagnosis
+from vtrace.model.errors import InputError
+from vtrace.model.incident import Incident, Severity
+from vtrace.redact import mask_for_storage
+from vtrace.render.alert import alert_payload
+
+COMMAND_SECONDS = 20.0
+_CLOSE_SECONDS = 30.0
+_MAX_WAITING = 100
+
+# Takes the payload and its incident, and returns why it failed, if it did.
+_Deliver = Callable[[bytes, Incident], str | None]
+
+
+class Alerts:
+    """`send` never waits: each target has its own thread. Raises InputError for a bad target."""
+
+    def __init__(
+        self,
+        webhooks: Iterable[str],
+        commands: Iterable[str],
+        threshold: Severity,
+        labels: Mapping[str, str],
+        warn: Callable[[str], None],
+    ) -> None:
+        self._threshold, self._labels = threshold, labels
+        self._targets = [
+            _Target(f"the webhook at {hook.host}", partial(_post, hook), warn)
+            for hook in map(Webhook, dict.fromkeys(webhooks))
+        ]
+        for argv in map(_words_of, dict.fromkeys(commands)):
+            self._targets.append(_Target(argv[0], partial(_call, argv), warn))
+
+    def send(self, diagnosis: Diagnosis, skipped: frozenset[str] = frozenset()) -> None:
+        """One alert for each incident that still stands, unless its fingerprint is skipped."""
+        for incident in diagnosis.incidents if self._targets else ():
+            is_wanted = incident.is_at_least(self._threshold) and not incident.recovered
+            if is_wanted and incident.fingerprint not in skipped:
+                self._send_one(diagnosis, incident)
+
+    def _send_one(self, diagnosis: Diagnosis, incident: Incident) -> None:
+        masked = mask_for_storage(diagnosis.model_copy(update={"incidents": [incident]}))
+        body = json.dumps(alert_payload(masked, socket.gethostname(), self._labels)).encode()
+        for target in self._targets:
+            target.add(body, incident)
+
+    def close(self) -> None:
+        """Wait, for a limited time, for the alerts that are on their way."""
+        deadline = time.monotonic() + _CLOSE_SECONDS
+        for target in self._targets:
+            target.wait(deadline)
+
+
+class _Target:
+    def __init__(self, name: str, deliver: _Deliver, warn: Callable[[str], None]) -> None:
+        self._name, self._deliver, self._warn = name, deliver, warn
+        self._waiting: queue.Queue[tuple[bytes, Incident]] = queue.Queue(_MAX_WAITING)
+        self._thread: threading.Thread | None = None
+
+    def add(self, body: bytes, incident: Incident) -> None:
+        # Started late: a thread must inherit the signal mask that the supervisor sets.
+        if self._thread is None:
+            self._thread = threading.Thread(target=self._work, daemon=True)
+            self._thread.start()
+        try:
+            self._waiting.put_nowait((body, incident))
+        except queue.Full:
+            self._report(f"{_MAX_WAITING} earlier alerts are still waiting")
+
+    def wait(self, deadline: float) -> None:
+        while self._waiting.unfinished_tasks:
+            if time.monotonic() > deadline:
+                self._report("vtrace is ending")
+                return
+            time.sleep(0.05)
+
+    def _work(self) -> None:
+        while True:
+            if failure := self._deliver(*self._waiting.get()):
+                self._report(failure)
+            self._waiting.task_done()
+
+    def _report(self, reason: str) -> None:
+        self._warn(f"warning: an alert was not delivered to {self._name}: {reason}")
+
+
+def _words_of(command: str) -> list[str]:
+    try:
+        argv = shlex.split(command)
+    except ValueError as error:
+        raise InputError(f"--on-incident: {str(error).lower()}") from error
+    if not argv or shutil.which(argv[0]) is None:
+        raise InputError(f"--on-incident: there is no program {''.join(argv[:1])!r}")
+    return argv
+
+
+def _post(webhook: Webhook, body: bytes, _incident: Incident) -> str | None:
+    return webhook.post(body)
+
+
+def _call(argv: list[str], body: bytes, incident: Incident) -> str | None:
+    # Log text goes only to standard input. These values are vtrace's own words.
+    env = {
+        "VTRACE_INCIDENT": incident.id or "",
+        "VTRACE_SEVERITY": incident.severity,
+        "VTRACE_SIGNATURE": incident.signature or "",
+    }
+    try:
+        status, output = run_command(argv, COMMAND_SECONDS, body + b"\n", env)
+    except OSError as error:
+        return str(error.strerror)
+    if status is None:
+        return f"it did not end within {COMMAND_SECONDS:g} s"
+    said = "".join(f": {line[:200]}" for line in output.strip().splitlines()[-1:])
+    return f"it exited with {status}{said}" if status else None

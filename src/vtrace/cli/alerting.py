@@ -1,0 +1,90 @@
+"""The options and the reporting that `run` and `diagnose --follow` share."""
+
+import functools
+import os
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from vtrace.cli.output import Output, warn
+from vtrace.model.incident import SEVERITIES, Severity
+
+if TYPE_CHECKING:
+    from vtrace.app.live.alerts import Alerts
+    from vtrace.host.server import Server
+
+
+@dataclass(frozen=True)
+class LiveOptions:
+    stall_after: float
+    url: str | None
+    request: bool
+    webhook: tuple[str, ...]
+    on_incident: tuple[str, ...]
+    alert_on: Severity
+
+    @property
+    def needs_following(self) -> bool:
+        return bool(self.url or self.request or self.webhook or self.on_incident)
+
+    def server(self) -> "Server | None":
+        from vtrace.host.server import Server
+
+        return Server.at(self.url, os.environ.get("VLLM_API_KEY")) if self.url else None
+
+    def alerts(self, output: Output) -> "Alerts":
+        from vtrace.app.live.alerts import Alerts
+
+        webhooks = self.webhook or os.environ.get("VTRACE_WEBHOOK", "").split()
+        return Alerts(webhooks, self.on_incident, self.alert_on, output.labels, warn)
+
+
+_OPTIONS = (
+    click.option(
+        "--stall-after",
+        type=click.FloatRange(min=1),
+        default=120,
+        metavar="SECONDS",
+        show_default=True,
+        help="While watching, how long a server may show no progress.",
+    ),
+    click.option("--url", metavar="URL", help="While watching, probe the server at this address."),
+    click.option("--request", is_flag=True, help="Send an idle server a one-token request."),
+    click.option(
+        "--webhook",
+        multiple=True,
+        metavar="URL",
+        help="While watching, post each incident here as JSON. Or set VTRACE_WEBHOOK.",
+    ),
+    click.option(
+        "--on-incident",
+        multiple=True,
+        metavar="COMMAND",
+        help="While watching, run this for each incident, with the JSON on standard input.",
+    ),
+    click.option(
+        "--alert-on",
+        type=click.Choice(SEVERITIES),
+        default="warning",
+        show_default=True,
+        help="The lowest severity that is sent.",
+    ),
+)
+
+
+def live_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Adds the options, and passes them to the command as one argument, `live`."""
+
+    @functools.wraps(command)
+    def with_live(**arguments: Any) -> None:
+        live = LiveOptions(
+            **{field.name: arguments.pop(field.name) for field in fields(LiveOptions)}
+        )
+        command(live=live, **arguments)
+
+    decorated: Callable[..., None] = with_live
+    for option in reversed(_OPTIONS):
+        decorated = option(decorated)
+    return decorated
