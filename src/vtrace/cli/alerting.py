@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 @dataclass(frozen=True)
 class LiveOptions:
     stall_after: float
+    step_after: float | None
     url: str | None
     request: bool
     webhook: tuple[str, ...]
@@ -49,6 +50,12 @@ _OPTIONS = (
         metavar="SECONDS",
         show_default=True,
         help="While watching, how long a server may show no progress.",
+    ),
+    click.option(
+        "--step-after",
+        type=click.FloatRange(min=1),
+        metavar="SECONDS",
+        help="While watching, how long one step of the start may take before it is reported.",
     ),
     click.option("--url", metavar="URL", help="While watching, probe the server at this address."),
     click.option("--request", is_flag=True, help="Send an idle server a one-token request."),

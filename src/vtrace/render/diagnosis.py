@@ -13,6 +13,7 @@ from vtrace.render.history import history_lines
 from vtrace.render.incident import incident_lines, storage_notes, summary_line
 from vtrace.render.layout import print_lines, width_of, wrapped
 from vtrace.render.machine import machine_lines
+from vtrace.render.metrics import metrics_lines
 from vtrace.render.release import release_text
 from vtrace.render.sentences import describe_outcome
 from vtrace.render.text import plural
@@ -56,6 +57,7 @@ def diagnosis_lines(diagnosis: Diagnosis, width: int, *, verbose: bool = False) 
             for incident in (diagnosis.incidents if verbose else diagnosis.incidents[:1])
         ),
         list(_machine(diagnosis, width, verbose)),
+        list(_metrics(diagnosis, width)),
         list(_timeline(diagnosis, width, verbose)),
         [] if verbose else list(_other_incidents(diagnosis, width)),
         list(_input_notes(diagnosis, width, verbose)),
@@ -98,6 +100,15 @@ def _machine(diagnosis: Diagnosis, width: int, verbose: bool) -> Iterator[Text]:
     if is_wanted and (lines := list(machine_lines(diagnosis, width))):
         yield Text("Machine", style="bold")
         yield from lines
+
+
+def _metrics(diagnosis: Diagnosis, width: int) -> Iterator[Text]:
+    measured = [run for run in diagnosis.runs if run.traffic.metrics]
+    for run in measured:
+        if len(measured) > 1:
+            yield wrapped(" · ".join(filter(None, (run.source, run.replica, run.model))), width)
+        if run.traffic.metrics:
+            yield from metrics_lines(run.traffic.metrics, width)
 
 
 def _timeline(diagnosis: Diagnosis, width: int, verbose: bool) -> Iterator[Text]:

@@ -65,6 +65,16 @@ def test_silence_is_noticed_only_while_requests_are_held(follower, running, sign
     assert [incident.signature for incident in reported(follower, 110, 120)] == signatures
 
 
+def test_each_step_of_a_start_gets_its_own_time():
+    follower = Follower("server.log", builtin_library(), Hints(), 100, step_seconds=500)
+    follower.feed(start().encode(), 0)
+    assert reported(follower, 5, 400) == []
+
+    follower.feed(ready().splitlines(keepends=True)[0].encode(), 450)
+    assert reported(follower, 455, 900) == []
+    assert [incident.signature for incident in reported(follower, 960)] == ["log-ends-before-ready"]
+
+
 def test_after_a_rotation_the_run_goes_on_and_lines_count_from_the_new_file(follower):
     follower.feed((start() + ready() + access(count=500)).encode(), 0)
     follower.begin_file()

@@ -45,6 +45,10 @@ class Alerts:
         for argv in map(_words_of, dict.fromkeys(commands)):
             self._targets.append(_Target(argv[0], partial(_call, argv), warn))
 
+    @property
+    def has_targets(self) -> bool:
+        return bool(self._targets)
+
     def send(self, diagnosis: Diagnosis, skipped: frozenset[str] = frozenset()) -> None:
         """One alert for each incident that still stands, unless its fingerprint is skipped."""
         for incident in diagnosis.incidents if self._targets else ():

@@ -19,6 +19,8 @@ from vtrace.model.parsed import ParsedSource
 from vtrace.read.streams import UnreadableError
 
 STALL_SECONDS = 120.0
+# A download, a compile or the loading of a large model prints nothing for minutes.
+STEP_SECONDS = 900.0
 # A crash prints its cause and the follow-on errors within this time.
 SETTLE_SECONDS = 2.0
 _POLL_SECONDS = 0.2
@@ -53,15 +55,17 @@ class Follower:
         hints: Hints,
         stall_seconds: float = STALL_SECONDS,
         freezes: FreezeWatch | None = None,
+        step_seconds: float | None = None,
     ) -> None:
         self._reader = SourceReader(name, library)
         self._library = library
         self._hints = hints
         self._stall_seconds = stall_seconds
+        self._step_seconds = step_seconds or stall_seconds
         self._last_data = 0.0
         self._last_stats = (0, 0.0)
         self._file_starts = [0]
-        self._first_seen: dict[str, float] = {}
+        self._first_seen: dict[tuple[str, int], float] = {}
         self._reported: dict[str, bool] = {}
         self._freezes = freezes
         # The reported freezes, which can end without a trace in the log.
@@ -97,9 +101,7 @@ class Follower:
         diagnosis = self._diagnose(freeze.added_to(parsed) if freeze else [parsed])
         self._forget_what_ended(diagnosis)
         waiting = [incident for incident in diagnosis.incidents if self._is_new(incident)]
-        self._first_seen = {
-            i.fingerprint: self._first_seen.get(i.fingerprint, now) for i in waiting
-        }
+        self._first_seen = {_key(i): self._first_seen.get(_key(i), now) for i in waiting}
         complete = [i for i in waiting if freeze or self._is_complete(i, now)]
         return self._report(diagnosis, complete)
 
@@ -129,11 +131,13 @@ class Follower:
         return was_recovered and not incident.recovered
 
     def _is_complete(self, incident: Incident, now: float) -> bool:
-        age = now - self._first_seen[incident.fingerprint]
+        age = now - self._first_seen[_key(incident)]
         signature = self._library.get(incident.signature) if incident.signature else None
         if signature and signature.transient:
             # Report it only if it is still there after the stall time.
-            return age >= self._stall_seconds
+            return age >= (
+                self._stall_seconds if incident.phase == "serving" else self._step_seconds
+            )
         is_quiet = now - self._last_data >= SETTLE_SECONDS
         return is_quiet or age >= SETTLE_SECONDS * (5 if incident.confidence == "unknown" else 1)
 
@@ -184,6 +188,12 @@ class Follower:
             "silent_seconds": f"{silent_seconds:.0f}",
         }
         return Finding("stats-stopped", log.cite(last.entry), values)
+
+
+def _key(incident: Incident) -> tuple[str, int]:
+    """An unfinished start cites its latest step, so each step has its own clock."""
+    is_unfinished = incident.severity == "warning" and incident.phase != "serving"
+    return incident.fingerprint, incident.cause.line if is_unfinished else 0
 
 
 def _still_growing(parsed: ParsedSource, silence: Finding | None) -> ParsedSource:

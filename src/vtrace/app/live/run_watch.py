@@ -33,6 +33,7 @@ _STOP_SECONDS = 60.0
 @dataclass(frozen=True)
 class WatchOptions:
     stall_seconds: float
+    step_seconds: float
     sends_request: bool = False
     ends_frozen: bool = False
     # Given when the server's address cannot be found from its processes.
@@ -116,6 +117,7 @@ class RunWatch:
                 hints,
                 self._options.stall_seconds,
                 self._freezes,
+                self._options.step_seconds,
             )
             for report in follow_stream(self._backlog, self.follower, self._end_if_frozen):
                 self._report(report)

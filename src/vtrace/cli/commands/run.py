@@ -9,7 +9,7 @@ import click
 
 from vtrace.app.library import load_library
 from vtrace.app.live.alerts import Alerts
-from vtrace.app.live.follow import NewIncidents
+from vtrace.app.live.follow import STEP_SECONDS, NewIncidents
 from vtrace.app.live.run_logs import default_log_path
 from vtrace.app.live.run_watch import RunWatch, WatchOptions
 from vtrace.app.live.running import Session, diagnose_session, run_server
@@ -74,7 +74,8 @@ def command(
     output = Output(output_format == "json", verbose, db, not no_store, fix_style, labels)
     alerts, log = live.alerts(output), log or default_log_path()
     library = cache(lambda: _usable_library(signatures))
-    watched = WatchOptions(live.stall_after, live.request, kill_frozen, live.server())
+    step_seconds = live.step_after or STEP_SECONDS
+    watched = WatchOptions(live.stall_after, step_seconds, live.request, kill_frozen, live.server())
     watch = RunWatch(
         list(argv), log, watched, library, lambda report: _announce(report, output, alerts), warn
     )
