@@ -5,9 +5,11 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
 
+from vtrace.launch.command import read_echoed_command
 from vtrace.model.records import Entry, Event, Line, RunLog, Statement
 from vtrace.model.run import Run
 from vtrace.parse import memory, secrets, settings, tracebacks, traffic
+from vtrace.parse.continued import ContinuedCommand
 from vtrace.parse.events import MAX_EVENTS
 from vtrace.parse.milestones import MILESTONES
 from vtrace.parse.prefixes import entries_of
@@ -55,13 +57,14 @@ class LogParser:
         self._finished: list[RunLog] = []
         self._builder = RunBuilder(new_run(1))
         self._records = Records(self._add_record)
+        self._command = ContinuedCommand()
         self._notes: dict[str, None] = {}
         self._has_own_clock = False
         self._line_before = self._end_line = 1
 
     @property
     def wants_next_line(self) -> bool:
-        return self._records.is_open
+        return self._records.is_open or self._command.is_open
 
     def feed(self, line: Line) -> None:
         if self._has_own_clock:
@@ -131,6 +134,8 @@ class LogParser:
 
     def _take(self, entry: Entry) -> None:
         text = entry.text
+        if (self._command.is_open or "\\" in text[-2:]) and (command := self._command.take(entry)):
+            read_echoed_command(self._builder.log, command)
         is_bar = "%" in text and _BAR.search(text, 0, 200)
         in_record = not is_bar and self._records.take(entry)
         if not text or (in_record and (text[0] == " " or text == tracebacks.PLAIN_HEADER)):

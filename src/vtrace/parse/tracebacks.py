@@ -46,6 +46,7 @@ _FLATTENED = re.compile(
     r"(?:.* )?(?=([\w.]{0,200}(?:Error|Exception)): \S)"
 )
 _RAISE = re.compile(r"""raise ([\w.]*(?:Error|Exception))\(f?["']\w.* """)
+_INDENTED_EXCEPTION = re.compile(r"([A-Z]\w+Error)(?:: \S|$)")
 # Below frames, any class name is the exception.
 _ANY_CLASS = re.compile(r"((?:[A-Za-z_][\w<>]*\.)*_?[A-Z]\w*|(?:\w+\.)+\w+)(?::(?: |$)|$)")
 _NATIVE_HEAD = re.compile(
@@ -104,6 +105,12 @@ class Record:
     @property
     def is_complete(self) -> bool:
         return self._state in ("message", "native")
+
+    @property
+    def _is_bare_class(self) -> bool:
+        """Whether the record so far is one line, with the name of an exception and no message."""
+        is_one_line = self.last_number == self.first.number
+        return is_one_line and self.first.text.isidentifier() and not self._after_blank
 
     def take(self, entry: Entry) -> bool:
         """Add the process's next line. False if it belongs to something else."""
@@ -182,7 +189,7 @@ class Record:
             self._add_frame(self._frames, number, bare)
             return True
         if self._state == "frames" and self._frames and indent > self._frame_indent:
-            self._add_code(number, bare)
+            self._take_indented(number, bare)
             return True
         if _HEADER.search(bare):
             self._state, self._frames = "frames", []
@@ -205,6 +212,13 @@ class Record:
             return True
         return not bare.strip("^~. ")
 
+    def _take_indented(self, number: int, bare: str) -> None:
+        """A frame's code. In a paste, the exception may be indented in the same way."""
+        if self._frames[-1].code and (exception := _INDENTED_EXCEPTION.match(bare)):
+            self._begin(number, bare, exception[1])
+        else:
+            self._add_code(number, bare)
+
     def _take_after_exception(self, entry: Entry, text: str, bare: str) -> bool:
         assert self._current is not None
         if bare.startswith((_FROM, _WHILE_HANDLING)):
@@ -215,6 +229,10 @@ class Record:
         if self._set_aside:
             return False
         lines = self._current.lines
+        if self._is_bare_class and text != bare and _FRAME.match(bare):
+            # Someone quoted the error first, and then the frame that raised it.
+            self._add_frame(self._current.frames, entry.number, bare)
+            return True
         if _HEADER.search(bare) or _FRAME.match(bare):
             # A message that quotes a traceback, from a subprocess or a Ray task.
             if not (lines[-1][1].endswith(":") or "ray::" in lines[-1][1]):
