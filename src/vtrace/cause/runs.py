@@ -8,6 +8,7 @@ from vtrace.cause.evidence import RunEvidence, Suspects
 from vtrace.cause.grouping import group_logs
 from vtrace.cause.merging import merge_logs
 from vtrace.cause.ranking import rank_log
+from vtrace.cause.responses import link_responses
 from vtrace.cause.run_states import host_pools, pcie_path, with_start_time
 from vtrace.detect.gpu_states import gpu_states
 from vtrace.detect.machine import Machine
@@ -28,9 +29,7 @@ def evidence_in(source: ParsedSource, library: Library) -> list[RunEvidence]:
 
 def link_logs(parts: list[RunEvidence]) -> list[RunEvidence]:
     """One item for each run, which may have had several logs."""
-    return [
-        run for run in map(merge_logs, group_logs(parts)) if run.log.has_engine or run.has_problems
-    ]
+    return link_responses([merge_logs(group) for group in group_logs(parts)])
 
 
 def link_machine(
