@@ -62,6 +62,8 @@ def _own_words(fix: Fix) -> str:
 
 
 def _removes_unseen_setting(fix: Fix, incident: Incident) -> bool:
+    if any(s.feature == fix.feature and s.is_likely for s in incident.suspects):
+        return False
     cited = " ".join(c.text for c in (incident.cause, *incident.evidence)).replace("-", "_")
     # No log shows the system's own variables, such as LD_LIBRARY_PATH, and they are often set.
     is_vllms = all(c.kind != "env" or c.name.startswith("VLLM_") for c in fix.changes)

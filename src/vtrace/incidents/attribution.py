@@ -43,9 +43,6 @@ def attribute(incident: Incident, root: Candidate) -> None:
     elif not (is_open or is_foreign) or owner is None:
         owner = project_named(incident.project or "vLLM")
     incident.tracker_url = owner.tracker_url if owner else None
-    if incident.search_url and owner and not owner.is_vllm:
-        query = incident.search_url.partition("?")[2]
-        incident.search_url = incident.tracker_url and f"{incident.tracker_url}?{query}"
 
 
 def _whose(root: Candidate, origin: Origin) -> str:

@@ -12,8 +12,10 @@ from vtrace.incidents import unnamed
 from vtrace.incidents.attribution import attribute
 from vtrace.incidents.explain import explain
 from vtrace.incidents.fingerprint import fingerprint_of
+from vtrace.incidents.guidance import add_guidance
 from vtrace.incidents.machine_notes import notes_for, steps_still_needed
 from vtrace.incidents.places import Places
+from vtrace.incidents.relayed import relayed_errors
 from vtrace.library.library import Library
 from vtrace.model.deployment import Deployment
 from vtrace.model.diagnosis import Diagnosis
@@ -63,19 +65,19 @@ class IncidentBuilder:
             processes=sorted({p for c in same if c.event for p in c.event.count_by_process if p}),
             evidence=[candidate.cause for candidate in fault.support],
             consequences=_distinct(fault.consequences),
-            traceback=_traceback_of([*same, *fault.consequences[:1]]),
+            traceback=_traceback_of([*relayed_errors(fault), *same, *fault.consequences[:1]]),
         )
+        deployment = Deployment(log.run, self.case.gpus, self.case.host)
         if root.match is None:
             _describe_unnamed(incident, root)
-            attribute(incident, root)
-            return incident
-        notes = notes_for(root.match, fault, run, self.machine)
-        match = replace(root.match, values=notes.values | root.match.values)
-        deployment = Deployment(log.run, self.case.gpus, self.case.host)
-        explain(incident, match, deployment, log, self.library)
-        incident.evidence += notes.citations
-        incident.explanation = self._with_remarks(incident.explanation, notes.remarks)
+        else:
+            notes = notes_for(root.match, fault, run, self.machine)
+            match = replace(root.match, values=notes.values | root.match.values)
+            explain(incident, match, deployment, log, self.library)
+            incident.evidence += notes.citations
+            incident.explanation = self._with_remarks(incident.explanation, notes.remarks)
         attribute(incident, root)
+        add_guidance(incident, root, deployment, self.library)
         return incident
 
     def _with_remarks(self, explanation: str, remarks: list[Remark]) -> str:
@@ -101,7 +103,6 @@ def _confidence_of(fault: Fault) -> Confidence:
 
 
 def _describe_unnamed(incident: Incident, root: Candidate) -> None:
-    incident.search_url = unnamed.search_url(root.quoted or root.cause.text, root.log.run.secrets)
     incident.explanation = "No signature names this failure."
     if root.quoted:
         incident.explanation += " The log holds it only as quoted by another process."

@@ -36,7 +36,8 @@ class Feature(Part):
     essential: bool = False
     # Its frames are in tracebacks that it did not cause, so only the innermost ones count.
     wraps: bool = False
-    often_at_fault: bool = False
+    # Above 0, it is worth ruling out whenever it is turned on. The higher risk goes first.
+    risk: int = 0
     paths: list[str] = Field(default_factory=list)
     shared_paths: list[str] = Field(default_factory=list)
     words: Pattern | None = None

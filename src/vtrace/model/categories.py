@@ -26,6 +26,11 @@ class Traits:
     # A few among many answered requests are only a warning.
     is_harmless_when_rare: bool = False
     shows_in_traffic: bool = False
+    # For a broad signature: where the switches of the feature at fault go among its own fixes.
+    feature_fixes: Literal["first", "second"] | None = None
+    is_often_a_bug: bool = False
+    # The GPU reports the fault at a later call, so the frames are of other code.
+    is_reported_late: bool = False
     # Which memory ran short.
     memory: Literal["gpu", "host"] | None = None
 

@@ -27,6 +27,8 @@ class Fix(Model):
     cost: str | None = None
     warning: str | None = None
     proof: Proof = "inferred"
+    # The suspected feature that this turns off or replaces.
+    feature: str | None = None
     # Why there are changes but no command.
     note: str | None = None
     # The launch with the changes made, when it is known whole.

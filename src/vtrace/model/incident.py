@@ -5,6 +5,7 @@ from pydantic import Field
 from vtrace.model.base import Model
 from vtrace.model.evidence import Citation
 from vtrace.model.fix import Fix
+from vtrace.model.guidance import KnownBug, Meaning, Nature, PossibleCause, Suspect
 from vtrace.model.history import History
 from vtrace.model.ledger import Ledger
 from vtrace.model.phase import Phase
@@ -47,6 +48,8 @@ class Incident(Model):
     category: Category | None = None
     severity: Severity
     confidence: Confidence
+    # `confidence` is about the cited line. This says whether its message has one known cause.
+    meaning: Meaning = "unknown"
     hazard: bool = False
     title: str
     explanation: str = ""
@@ -58,6 +61,10 @@ class Incident(Model):
     tracker_url: str | None = None
     # False if the failure is in another program's code, with no frame of vLLM.
     involves_vllm: bool = True
+    nature: Nature | None = None
+    bug: KnownBug | None = None
+    suspects: list[Suspect] = Field(default_factory=list)
+    possible: list[PossibleCause] = Field(default_factory=list)
     processes: list[str] = Field(default_factory=list)
     evidence: list[Citation] = Field(default_factory=list)
     consequences: list[Citation] = Field(default_factory=list)
@@ -68,6 +75,7 @@ class Incident(Model):
     avoid: list[str] = Field(default_factory=list)
     collect: list[NextStep] = Field(default_factory=list)
     sources: list[str] = Field(default_factory=list)
+    runbook: str | None = None
     search_url: str | None = None
     history: History | None = None
 

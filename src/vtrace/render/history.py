@@ -64,7 +64,7 @@ def describe_ending(ending: Ending, models: list[str], *, verbose: bool = False)
 def describe_release(incident: Incident) -> tuple[str, str | None] | None:
     """For what looks like a bug, the advice to go back to a release that worked, and a command."""
     release = incident.history and incident.history.last_working_release
-    if not (release and looks_like_bug(incident)):
+    if not (release and incident.nature == "bug"):
         return None
     day = release.time[:10]
     text = (
@@ -72,10 +72,6 @@ def describe_release(incident: Incident) -> tuple[str, str | None] | None:
     )
     is_published = re.fullmatch(r"\d+(?:\.\d+)+(?:\.post\d+)?", release.version)
     return text, f"pip install vllm=={release.version}" if is_published else None
-
-
-def looks_like_bug(incident: Incident) -> bool:
-    return incident.signature is None and incident.exception == "AssertionError"
 
 
 def describe_labels(labels: dict[str, str]) -> str:

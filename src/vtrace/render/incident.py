@@ -8,6 +8,7 @@ from rich.text import Text
 from vtrace.model.evidence import Citation
 from vtrace.model.incident import Incident
 from vtrace.render.fixes import fix_lines
+from vtrace.render.guidance import link_lines, possible_lines
 from vtrace.render.history import history_lines
 from vtrace.render.layout import spread, wrapped
 from vtrace.render.ledger import ledger_lines
@@ -27,6 +28,7 @@ def incident_lines(incident: Incident, width: int, *, verbose: bool = False) -> 
     if incident.explanation:
         yield Text()
         yield wrapped(incident.explanation, width, "  ")
+    yield from possible_lines(incident, width, verbose=verbose)
     for ledger in incident.ledgers if verbose else incident.ledgers[:1]:
         yield Text()
         yield from ledger_lines(ledger, width)
@@ -62,6 +64,8 @@ def _state(incident: Incident) -> list[str]:
 
 def _headline(incident: Incident, width: int) -> Text:
     tags = [incident.signature or "unnamed", _CONFIDENCE[incident.confidence]]
+    if incident.meaning == "broad" and incident.confidence != "unknown":
+        tags[1] = "several possible causes"
     title = wrapped(incident.title, width, style=SEVERITY_STYLES[incident.severity])
     return spread(title, Text(" · ".join(tags), style="dim"), width)
 
@@ -116,12 +120,7 @@ def _advice(incident: Incident, width: int, verbose: bool) -> Iterator[Text]:
         yield wrapped(step.what, width, "Next ", lead_style="bold cyan")
         if step.command:
             yield Text(f"     {printable(_about(step.command, incident.cause))}", style="bold")
-    if incident.search_url:
-        yield wrapped("Search the project's issues for it:", width, "Next ", lead_style="bold cyan")
-        yield Text(f"     {incident.search_url}")
-    elif incident.tracker_url and (verbose or not incident.involves_vllm):
-        yield wrapped("The project's issues:", width, "Next ", lead_style="bold cyan")
-        yield Text(f"     {incident.tracker_url}")
+    yield from link_lines(incident, width, verbose=verbose)
 
 
 def _about(command: str, cause: Citation) -> str:

@@ -3,6 +3,7 @@
 import re
 
 from vtrace.model.fix import Fix
+from vtrace.model.guidance import PossibleCause
 from vtrace.model.incident import Incident
 from vtrace.model.phase import ACTIVITIES, Phase
 from vtrace.model.run import FAILED_OUTCOMES, Run
@@ -78,6 +79,10 @@ def is_crash(incident: Incident) -> bool:
 def describe_fix(fix: Fix) -> str:
     parts = (sentence(fix.summary), describe_downside(fix.cost), f"({PROOFS[fix.proof]})")
     return " ".join(filter(None, parts))
+
+
+def describe_possible(possible: PossibleCause) -> str:
+    return f"{sentence(possible.cause)} {sentence(f'Check: {uncapitalized(possible.check)}')}"
 
 
 def describe_downside(cost: str | None) -> str:

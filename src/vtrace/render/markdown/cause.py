@@ -1,15 +1,17 @@
 """The part of a report that says what happened, and how sure that is."""
 
 from vtrace.model.evidence import Citation
+from vtrace.model.incident import Incident
 from vtrace.render.markdown.subject import Subject, clip, place_of
 from vtrace.render.markdown.text import bullets, code, fenced, paragraphs, prose
-from vtrace.render.sentences import describe_incident
+from vtrace.render.sentences import describe_incident, describe_possible
 
 _CERTAINTY = {
     "confirmed": "**Confirmed:** the log states this cause.",
     "likely": "**Inferred:** the log points to this cause, but does not prove it.",
     "unknown": "**Not confirmed:** this is only a symptom. The cause is not in the log.",
 }
+_SEVERAL_CAUSES = "**The error is confirmed,** but it has several possible causes."
 
 
 def cause_section(subject: Subject) -> str:
@@ -24,7 +26,8 @@ def cause_section(subject: Subject) -> str:
     return paragraphs(
         f"{describe_incident(incident, subject.run)} From {', '.join(where)}:",
         fenced(clip(incident.cause.text, room.cause)),
-        bullets([_CERTAINTY[incident.confidence], _explanation(subject), _project(subject)]),
+        bullets([_certainty(incident), _explanation(subject), _project(subject), *_links(subject)]),
+        _possible_causes(subject),
         evidence_of(subject),
     )
 
@@ -57,10 +60,32 @@ def quoted_lines(citations: list[Citation], cause: Citation, length: int) -> str
     return fenced("\n".join(lines)) if lines else ""
 
 
+def _certainty(incident: Incident) -> str:
+    is_open = incident.meaning == "broad" and incident.confidence == "confirmed"
+    return _SEVERAL_CAUSES if is_open else _CERTAINTY[incident.confidence]
+
+
+def _links(subject: Subject) -> list[str]:
+    incident = subject.incident
+    links = {"Known bug": incident.bug and incident.bug.thread, "Runbook": incident.runbook}
+    length = subject.room.facts
+    return [f"**{label}:** {code(clip(url, length))}" for label, url in links.items() if url]
+
+
+def _possible_causes(subject: Subject) -> str:
+    length = subject.room.advice
+    causes = bullets(
+        prose(clip(describe_possible(possible), length))
+        + (f" {code(clip(possible.command, length))}" if possible.command else "")
+        for possible in (subject.incident.possible if length else ())
+    )
+    return causes and paragraphs("The usual causes:", causes)
+
+
 def _explanation(subject: Subject) -> str:
     incident, room = subject.incident, subject.room
     if incident.signature is None:
-        return "**Not a known failure:** none of vtrace's signatures names it."
+        return f"**Not a known failure.** {prose(clip(incident.explanation, 4 * room.facts))}"
     text = clip(f"{incident.title.rstrip('.')}. {incident.explanation}", 4 * room.facts)
     return f"**vtrace's explanation** ({code(clip(incident.signature, room.facts))}): {prose(text)}"
 

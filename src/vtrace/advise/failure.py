@@ -1,0 +1,80 @@
+"""One failure's message and frames, in the form that feature blame reads."""
+
+import re
+from dataclasses import dataclass, field
+
+from vtrace.library.conditions import Scene
+from vtrace.library.projects import own_frames, path_of
+from vtrace.model.records import Frame, Statement
+
+_PLACE = re.compile(r", line (\d+)(?:,? in (\S+))?")
+_INSTALLED = re.compile(r".*(?:site|dist)-packages/")
+_CHECKOUT = re.compile(
+    r".*(?:^|/)(?=(?:vllm|flashinfer|aiter|deep_gemm|lmcache|torch)/(?!.*(?:site|dist)-packages))"
+)
+_EXCEPTION = re.compile(r"\s*((?:\w+\.)*\w*(?:Error|Exception)\w*)(?:: ?|$)")
+# What pydantic prints around a validator's message. Its dump of the input names every setting.
+_PYDANTIC = re.compile(r"(?s)\d+ validation errors? for \w+\s*|Value error, |\s*\[type=\w+,.*")
+_RELAY = re.compile(r"\A\w+: Worker failed with error '")
+_MESSAGE_LENGTH = 600
+
+
+@dataclass(frozen=True)
+class StackFrame:
+    # From the package's name on: `vllm/v1/engine/core.py`.
+    path: str
+    line: str
+    function: str
+    code: str
+
+    @property
+    def is_vllm(self) -> bool:
+        return self.path.startswith("vllm/")
+
+    @property
+    def place(self) -> str:
+        name = self.path.rpartition("/")[2]
+        return f"{name}:{self.line}" if self.line else name
+
+
+@dataclass(frozen=True)
+class Failure:
+    scene: Scene
+    # The class as it is printed, with its module.
+    exception: str | None
+    message: str
+    # Outermost first, without the frames that only pass a call along.
+    calls: list[StackFrame] = field(default_factory=list)
+    # The line of code that raised, wherever it is.
+    code: str = ""
+
+    @property
+    def innermost(self) -> list[StackFrame]:
+        """The last frame in vLLM, and the frames of the libraries that it called."""
+        last = max((n for n, call in enumerate(self.calls) if call.is_vllm), default=0)
+        return self.calls[last:]
+
+    @property
+    def class_name(self) -> str:
+        return (self.exception or "").rpartition(".")[2]
+
+
+def failure_of(scene: Scene, statement: Statement | None, quoted: str | None = None) -> Failure:
+    """`quoted` is the error's own text, when the statement only relays it."""
+    text = _RELAY.sub("", quoted or scene.text)
+    found = _EXCEPTION.match(text)
+    message = _PYDANTIC.sub("", text[found.end() if found else 0 :][: 4 * _MESSAGE_LENGTH])
+    message = " ".join(message.split())[:_MESSAGE_LENGTH]
+    printed = found[1] if found else None
+    if quoted or statement is None:
+        return Failure(scene, printed, message)
+    calls = [_call(frame) for frame in own_frames(statement)]
+    code = statement.frames[-1].code if statement.frames else ""
+    return Failure(scene, statement.exception or printed, message, calls, code)
+
+
+def _call(frame: Frame) -> StackFrame:
+    path, place = path_of(frame), _PLACE.search(frame.text)
+    prefix = _INSTALLED.match(path) or _CHECKOUT.match(path)
+    line, function = place.groups("") if place else ("", "")
+    return StackFrame(path[prefix.end() :] if prefix else path, line, function, frame.code)

@@ -1,0 +1,90 @@
+"""Tells a bug in vLLM from a check that vLLM makes on purpose."""
+
+import re
+
+from vtrace.advise.failure import Failure
+from vtrace.model.guidance import Nature
+
+# Python raises these for a mistake in the code.
+_CODE_ERRORS = (
+    "AttributeError",
+    "IndexError",
+    "KeyError",
+    "NameError",
+    "RecursionError",
+    "StopIteration",
+    "TypeError",
+    "UnboundLocalError",
+    "ZeroDivisionError",
+)
+_CODE_ERROR_WORDS = re.compile(
+    r"values to unpack|shape '.*' is invalid for input|size of tensor|shapes cannot be multiplied"
+    r"|Sizes of tensors must match|must match the existing size|shape mismatch"
+    r"|Expected all tensors to be on the same device|to have the same dtype|is not in list"
+    r"|changed size during iteration|exceeds dimension size|view size is not compatible"
+)
+_NOT_SUPPORTED = re.compile(
+    r"(?i)(?:not|n't|only|un) ?(?:(?:yet|currently|be) )*support|supported only"
+    r"|not (?:yet )?implemented"
+    r"|(?:in|not )compatible|cannot be (?:used|combined|enabled)|mutually exclusive|not allowed"
+)
+_INSTRUCTION = re.compile(r"(?i)\b(?:must|require[sd]?|please|needs?|should)\b|(?<!\w)--[a-z]")
+_RAISED_ON_PURPOSE = re.compile(r"raise [\w.]+\(")
+_TAKES_ARGUMENTS = (
+    "vllm/entrypoints/llm.py",
+    "vllm/engine/arg_utils.py",
+    "vllm/inputs/",
+    "vllm/sampling_params.py",
+    "vllm/utils",
+)
+_CHECKS = ("ValueError", "NotImplementedError", "RuntimeError", "ValidationError")
+
+
+def nature_of(failure: Failure, *, is_known_check: bool) -> Nature | None:
+    """None if the log cannot tell. `is_known_check`: the release table has this message."""
+    name, calls, message = failure.class_name, failure.calls, failure.message
+    if name != "AssertionError" and not _is_deliberate(failure) and _may_be_bad_input(failure):
+        return None
+    is_in_vllm = bool(calls) and calls[-1].is_vllm
+    if calls and not is_in_vllm:
+        # PyTorch rejects tensors that vLLM made.
+        is_torch = calls[-1].path.startswith("torch/") and failure.innermost[0].is_vllm
+        return "bug" if is_torch and _CODE_ERROR_WORDS.search(message) else None
+    if name == "AssertionError":
+        if _NOT_SUPPORTED.search(message) and (is_in_vllm or is_known_check):
+            return "refusal"
+        return "bug" if is_in_vllm and not _INSTRUCTION.search(message) else None
+    is_deliberate = _is_deliberate(failure)
+    if is_in_vllm and not is_deliberate:
+        if name in _CODE_ERRORS or _CODE_ERROR_WORDS.search(message):
+            return "bug"
+    elif is_in_vllm and name == "NotImplementedError" and not message:
+        return "bug"
+    is_vllms = is_known_check or (is_in_vllm and (is_deliberate or name == "ValidationError"))
+    if name in _CHECKS and is_vllms and reads_as_refusal(failure):
+        return "refusal"
+    return None
+
+
+def _is_deliberate(failure: Failure) -> bool:
+    return bool(_RAISED_ON_PURPOSE.match(failure.code))
+
+
+def _may_be_bad_input(failure: Failure) -> bool:
+    """vLLM's code also breaks on a checkpoint or an argument that is not as it expects."""
+    calls = failure.calls
+    if "Config' object" in failure.message or any("load_weights" in c.function for c in calls):
+        return True
+    inside = [call for call in calls if call.is_vllm]
+    has_caller = bool(calls) and not calls[0].is_vllm
+    return has_caller and all(call.path.startswith(_TAKES_ARGUMENTS) for call in inside)
+
+
+def reads_as_refusal(failure: Failure) -> bool:
+    return says_unsupported(failure) or bool(_INSTRUCTION.search(failure.message))
+
+
+def says_unsupported(failure: Failure) -> bool:
+    """Such a limit may be gone in a later release. A wrong value stays wrong."""
+    is_missing = failure.class_name == "NotImplementedError"
+    return is_missing or bool(_NOT_SUPPORTED.search(failure.message))

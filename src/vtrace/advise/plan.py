@@ -1,0 +1,123 @@
+"""What to try for a failure that has no one known cause, in the order that an expert would."""
+
+from dataclasses import dataclass, replace
+
+from vtrace.advise import versions
+from vtrace.advise.failure import Failure
+from vtrace.advise.fixes import fixes_from
+from vtrace.advise.formulas.inputs import Inputs
+from vtrace.advise.nature import says_unsupported
+from vtrace.advise.suspects import RankedFeature
+from vtrace.library.patterns import Patterns
+from vtrace.library.projects import Project
+from vtrace.library.schema import FixRule
+from vtrace.model.fix import Fix
+from vtrace.model.guidance import Nature
+from vtrace.upstream.refusals import Refusal
+from vtrace.upstream.table import minor_of
+
+_MAX_SWITCHES = 4
+_BEFORE_AN_UPGRADE = 2
+# Their interfaces change often, so a failure inside one is often a mismatch with vLLM.
+_CHANGING_LIBRARIES = ("transformers", "huggingface_hub", "tokenizers", "mistral_common")
+_INTERFACE_ERRORS = ("AttributeError", "TypeError", "ImportError")
+
+
+@dataclass(frozen=True)
+class Planner:
+    failure: Failure
+    inputs: Inputs
+    patterns: Patterns
+
+    def fixes(self, rules: list[FixRule], values: dict[str, str] | None = None) -> list[Fix]:
+        inputs = replace(self.inputs, values=self.inputs.values | (values or {}))
+        return fixes_from(rules, inputs, self.failure.scene, self.patterns)
+
+    def switches(self, ranked: list[RankedFeature]) -> list[Fix]:
+        """Each feature's narrowest switch, then the wider ones."""
+        each = [self._switches_of(one) for one in ranked]
+        narrowest = [fix for fixes in each for fix in fixes[:1]]
+        return distinct([*narrowest, *(fix for fixes in each for fix in fixes[1:])])[:_MAX_SWITCHES]
+
+    def _switches_of(self, ranked: RankedFeature) -> list[Fix]:
+        fixes = self.fixes(ranked.feature.fix, ranked.values)
+        return [fix.model_copy(update={"feature": ranked.feature.id}) for fix in fixes]
+
+    def for_unnamed(
+        self,
+        ranked: list[RankedFeature],
+        nature: Nature | None,
+        refusal: Refusal | None,
+        owner: Project | None,
+    ) -> list[Fix]:
+        run, switches = self.inputs.run, self.switches(ranked)
+        if refusal and refusal.dropped_in:
+            rule = versions.upgrade_to(run, minor_of(refusal.dropped_in), "does not refuse this")
+            return [*self.fixes([rule]), *switches]
+        if nature == "refusal" and not says_unsupported(self.failure):
+            return [*switches, *self._tested_settings(refusal, switches)]
+        # A switch gets the server running at once, unless it takes away what the user came for.
+        top = ranked[0] if ranked else None
+        is_cheap = top and top.is_likely and not top.feature.essential
+        lead = switches[:1] if is_cheap and top and self._switches_of(top) else []
+        rest = [*switches[len(lead) :], *self._tested_settings(refusal, switches)]
+        back = [versions.downgrade(run)] if nature == "bug" else []
+        return [*lead, *self.fixes(self._version_rules(owner)), *rest, *self.fixes(back)]
+
+    def with_upgrade(self, fixes: list[Fix]) -> list[Fix]:
+        """An upgrade is never far down the list, since many such failures are bugs."""
+        upgrades = [fix for fix in fixes if versions.is_version_change(fix.summary)][:1]
+        if upgrades and upgrades[0] in fixes[: _BEFORE_AN_UPGRADE + 1]:
+            return fixes
+        rest = [fix for fix in fixes if fix not in upgrades]
+        upgrades = upgrades or self.fixes([versions.upgrade(self.inputs.run, "may have the fix")])
+        return [*rest[:_BEFORE_AN_UPGRADE], *upgrades, *rest[_BEFORE_AN_UPGRADE:]]
+
+    def _version_rules(self, owner: Project | None) -> list[FixRule]:
+        failure, run = self.failure, self.inputs.run
+        if failure.exception is None and not failure.calls:
+            return []
+        if owner and owner.kind == "plugin":
+            return [FixRule(summary=f"Upgrade {owner.name} and vLLM to releases that match")]
+        if owner and owner.kind in ("host", "script", "client"):
+            return []
+        hope = "may support this" if says_unsupported(failure) else "may have the fix"
+        upgrade = versions.upgrade(run, hope)
+        package = self._raising_package()
+        is_mismatch = package in _CHANGING_LIBRARIES or failure.class_name in _INTERFACE_ERRORS
+        if package is None or package == "vllm" or not is_mismatch:
+            return [upgrade]
+        if pinned := versions.required_version(run, package):
+            return [*pinned, upgrade]
+        return [upgrade, FixRule(summary=f"If {package} is newer than this vLLM, downgrade it")]
+
+    def _raising_package(self) -> str | None:
+        calls = self.failure.calls
+        text = calls[-1].path.replace("/", ".") if calls else self.failure.exception or ""
+        package, dot, _ = text.partition(".")
+        return package if dot and package.isidentifier() else None
+
+    def _tested_settings(self, refusal: Refusal | None, switches: list[Fix]) -> list[Fix]:
+        """For the settings of a check that no feature covers: back to their defaults."""
+        changed = {change.name for fix in switches for change in fix.changes}
+        names = [n for n in (refusal.settings if refusal else ()) if n not in (*changed, "--model")]
+        rules = [
+            FixRule.model_validate(
+                {
+                    "summary": f"Change {name} as the message says, or leave it at its default",
+                    "when": {"given": [name]},
+                    "remove": [{"flag" if name.startswith("-") else "env": name}],
+                }
+            )
+            for name in names
+        ]
+        return self.fixes(rules)[:2]
+
+
+def distinct(fixes: list[Fix]) -> list[Fix]:
+    """The first of the fixes that do the same."""
+    kept: dict[object, Fix] = {}
+    for fix in fixes:
+        changes = tuple((change.name, change.new) for change in fix.changes)
+        kept.setdefault(changes or fix.summary, fix)
+    return list(kept.values())

@@ -1,0 +1,190 @@
+"""Ranks the optional features that a failure's frames, message, phase and launch point to."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+
+from vtrace.advise.failure import Failure, StackFrame
+from vtrace.launch.settings import given, in_effect, knows_every_flag, release_of_run
+from vtrace.library.conditions import allows
+from vtrace.library.features import Feature, Sign, features, is_at
+from vtrace.library.patterns import Patterns
+from vtrace.model.guidance import Suspect
+from vtrace.model.phase import ACTIVITIES
+from vtrace.model.run import Run
+
+MAX_SUSPECTS = 3
+# Points for each kind of evidence. A feature's score is their sum.
+_RAISED_IN_IT = 8
+_TESTED_BY_THE_CHECK = 7
+_NAMED = 6
+_RAISED_IN_A_WRAPPER = 5
+_CALLED_FROM_IT = 5
+_IN_ITS_PHASE = 4
+_IN_SHARED_CODE = 2
+_TURNED_ON = 2
+# A GPU reports a kernel's fault at a later call, so the frames say little.
+_NEAR_A_LATE_REPORT = 2
+
+_LIKELY = 4
+_WORTH_RULING_OUT = 2
+_SHARED_FRAMES = 3
+_WORD_LENGTH = 40
+
+
+@dataclass
+class RankedFeature:
+    feature: Feature
+    score: int = 0
+    reasons: list[str] = field(default_factory=list)
+    # For its fixes: `turned_on_by`, and what its log lines captured.
+    values: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def is_likely(self) -> bool:
+        return self.score >= _LIKELY
+
+    @property
+    def order(self) -> tuple[int, bool, bool, int]:
+        return -self.score, self.feature.essential, self.feature.wraps, -self.feature.risk
+
+    @property
+    def suspect(self) -> Suspect:
+        name, reasons = self.feature.name, self.reasons
+        return Suspect(
+            feature=self.feature.id, name=name, reasons=reasons, is_likely=self.is_likely
+        )
+
+    def add(self, points: int, reason: str) -> None:
+        self.score += points
+        self.reasons.append(reason)
+
+
+@dataclass(frozen=True)
+class FeatureRanker:
+    failure: Failure
+    patterns: Patterns
+    # The settings that vLLM tests before it raises this message.
+    tested: tuple[str, ...] = ()
+    is_reported_late: bool = False
+    # A known log line is fixed text, and may list features that have no part in this failure.
+    reads_message: bool = True
+
+    def ranked(self) -> list[RankedFeature]:
+        """Best first. Features that are only worth ruling out are left out if one is likely."""
+        scored = (self._score(feature) for feature in features() if self._may_be_on(feature))
+        found = [each for each in scored if each.score >= _WORTH_RULING_OUT]
+        found.sort(key=lambda each: each.order)
+        return ([each for each in found if each.is_likely] or found)[:MAX_SUSPECTS]
+
+    @property
+    def _run(self) -> Run:
+        return self.failure.scene.log.run
+
+    def _may_be_on(self, feature: Feature) -> bool:
+        is_possible = allows(feature.when, self.failure.scene, self.patterns)
+        return is_possible and next(self._shown(feature.off), None) is None
+
+    def _score(self, feature: Feature) -> RankedFeature:
+        ranked, run = RankedFeature(feature), self._run
+        shown = list(self._shown(feature.on))
+        for _, values in shown:
+            ranked.values |= values
+        has_frames = self._add_frames(ranked)
+        is_default = _is_default(feature, run)
+        flags = [sign.setting for sign in feature.on if (sign.setting or "").startswith("-")]
+        is_off = flags and knows_every_flag(run) and not (shown or feature.default)
+        if is_off and ranked.score < _RAISED_IN_IT:
+            return RankedFeature(feature)
+        if self.reads_message:
+            self._add_message(ranked)
+        is_on = bool(shown) or is_default
+        phase = self.failure.scene.phase
+        if is_on and phase in feature.phases:
+            ranked.add(_IN_ITS_PHASE, f"it failed while {ACTIVITIES[phase]}")
+        nearest = [call for call in self.failure.calls if call.is_vllm][-_SHARED_FRAMES:]
+        if is_on and not has_frames and (call := _last_at(feature.shared_paths, nearest)):
+            ranked.add(_IN_SHARED_CODE, f"it changes the code that failed ({call.place})")
+        self._add_launch(ranked, [sign for sign, _ in shown])
+        return ranked
+
+    def _add_frames(self, ranked: RankedFeature) -> bool:
+        feature = ranked.feature
+        if call := _last_at(feature.paths, self.failure.innermost):
+            points = _RAISED_IN_A_WRAPPER if feature.wraps else _RAISED_IN_IT
+            reason = f"the error was raised in its code ({call.place})"
+        elif not feature.wraps and (call := _last_at(feature.paths, self.failure.calls)):
+            points, reason = _CALLED_FROM_IT, f"its code made the call that failed ({call.place})"
+        else:
+            return False
+        if self.is_reported_late:
+            points, reason = _NEAR_A_LATE_REPORT, f"its code was running ({call.place})"
+        ranked.add(points, reason)
+        return True
+
+    def _add_message(self, ranked: RankedFeature) -> None:
+        feature, failure = ranked.feature, self.failure
+        settings = {_flag_of(sign.setting) for sign in feature.on if sign.setting}
+        if tested := next((name for name in self.tested if _flag_of(name) in settings), None):
+            ranked.add(_TESTED_BY_THE_CHECK, f"vLLM tests {tested} before it raises this")
+        code = "" if self.is_reported_late else failure.code
+        for part, text in (("the message", failure.message), ("the line that failed", code)):
+            if feature.words and (found := self.patterns.search(feature.words, text)):
+                ranked.add(_NAMED, f"{part} has `{_whole_word(text, *found.span())}`")
+                return
+
+    def _add_launch(self, ranked: RankedFeature, signs: list[Sign]) -> None:
+        run, feature = self._run, ranked.feature
+        name = next((s.setting for s in signs if s.setting and given(run, s.setting)), None)
+        if name:
+            ranked.values["turned_on_by"] = _flag_of(name)
+        if not (ranked.score or feature.risk):
+            return
+        if name:
+            ranked.add(_TURNED_ON, f"you turned it on with {_flag_of(name)}")
+        elif signs:
+            # Most runs have vLLM's defaults, so those say nothing about this one.
+            is_unusual = not feature.default or (self.is_reported_late and feature.risk > 1)
+            ranked.add(_TURNED_ON if is_unusual else 0, "the log shows that it is on")
+
+    def _shown(self, signs: list[Sign]) -> Iterator[tuple[Sign, dict[str, str]]]:
+        scene = self.failure.scene
+        for sign in signs:
+            if sign.phases and scene.phase not in sign.phases:
+                continue
+            if sign.setting:
+                value = given(self._run, sign.setting) or in_effect(self._run, sign.setting)
+                if value and self.patterns.search(sign.value, value):
+                    yield sign, {}
+            elif line := sign.line:
+                entries = [
+                    e for e in scene.log.clues.get(line.literal, ()) if e.number <= scene.line
+                ]
+                # A progress bar is drawn many times on one line.
+                text = entries[-1].text.rpartition("\r")[2] if entries else ""
+                if found := self.patterns.locate(line.literal, line.pattern, text):
+                    yield sign, found.values
+
+
+def _is_default(feature: Feature, run: Run) -> bool:
+    if isinstance(feature.default, bool):
+        return feature.default
+    return not release_of_run(run).is_before(feature.default)
+
+
+def _last_at(places: Iterable[str], calls: list[StackFrame]) -> StackFrame | None:
+    for call in reversed(calls):
+        if any(is_at(place, call.path, call.function) for place in places):
+            return call
+    return None
+
+
+def _flag_of(setting: str) -> str:
+    return setting.partition(".")[0]
+
+
+def _whole_word(text: str, start: int, end: int) -> str:
+    while start and (text[start - 1].isalnum() or text[start - 1] == "_"):
+        start -= 1
+    while end < len(text) and (text[end].isalnum() or text[end] == "_"):
+        end += 1
+    return text[start:end].replace("`", "").strip()[:_WORD_LENGTH]

@@ -1,0 +1,65 @@
+"""Fixes that change the version of vLLM, or of a library that it calls."""
+
+import shlex
+
+from vtrace.launch.settings import release_of_run
+from vtrace.library.schema import FixRule
+from vtrace.model.run import Run
+from vtrace.upstream.requirements import bounded_requirement
+from vtrace.upstream.table import Number, latest_release, number_of, release_for
+
+
+def upgrade(run: Run, hope: str) -> FixRule:
+    """`hope` says what a newer release may do, such as "may have the fix"."""
+    newest, first = latest_release().samples[-1], release_range(run)[0]
+    if first >= number_of(newest):
+        summary = f"Upgrade vLLM if there is a newer release, or try a nightly build: it {hope}"
+    elif first and run.vllm_version:
+        summary = f"Upgrade vLLM from {run.vllm_version} to {newest} or newer, which {hope}"
+    else:
+        summary = f"Upgrade vLLM to {newest} or newer, which {hope}"
+    return _rule(run, summary, "--upgrade", "vllm")
+
+
+def upgrade_to(run: Run, version: str, reason: str) -> FixRule:
+    summary = f"Upgrade vLLM to {version} or newer, which {reason}"
+    return _rule(run, summary, "--upgrade", f"vllm>={version}")
+
+
+def downgrade_to(run: Run, version: str, reason: str) -> FixRule:
+    rule = _rule(run, f"Downgrade vLLM to {version}, {reason}", f"vllm=={version}")
+    return rule.model_copy(update={"cost": "it lacks newer models and features"})
+
+
+def downgrade(run: Run) -> FixRule:
+    """For a bug that may be new. Only the history can know which release worked."""
+    first = release_range(run)[0]
+    earlier = [v for v in release_for(None).samples if number_of(v)[:2] < first[:2]]
+    summary = "If this began with an upgrade, downgrade vLLM to the release that worked"
+    return FixRule(summary=f"{summary}, such as {earlier[-1]}" if earlier else summary)
+
+
+def required_version(run: Run, package: str) -> list[FixRule]:
+    """Empty unless the release limits the package from above, or pip would change nothing."""
+    requirement = bounded_requirement(release_of_run(run), package)
+    if requirement is None or not any(sign in requirement for sign in ("<", "==")):
+        return []
+    summary = f"Install the version of {package} that this vLLM works with: {requirement}"
+    return [_rule(run, summary, requirement)]
+
+
+def release_range(run: Run) -> tuple[Number, Number]:
+    """The earliest and the latest release that the run may have. Both are empty if unknown."""
+    first, last = run.vllm_version_range or (run.vllm_version, run.vllm_version)
+    return number_of(first), number_of(last)
+
+
+def is_version_change(summary: str) -> bool:
+    return summary.lower().startswith(("upgrade vllm", "upgrade to vllm", "downgrade vllm"))
+
+
+def _rule(run: Run, summary: str, *arguments: str) -> FixRule:
+    # PyPI's wheel is built for CUDA, and would replace another platform's build.
+    is_on_pypi = run.platform in (None, "cuda")
+    command = shlex.join(["pip", "install", *arguments]) if is_on_pypi else None
+    return FixRule(summary=summary, command=command)

@@ -1,0 +1,191 @@
+"""Adds what the cited line does not say: a known bug, the feature at fault, and what to try."""
+
+from vtrace.advise import known_bugs, versions
+from vtrace.advise.failure import failure_of
+from vtrace.advise.formulas.inputs import Inputs
+from vtrace.advise.nature import nature_of, reads_as_refusal
+from vtrace.advise.plan import Planner, distinct
+from vtrace.advise.suspects import FeatureRanker
+from vtrace.cause.candidates import Candidate
+from vtrace.incidents.search import search_query
+from vtrace.launch.settings import release_of_run
+from vtrace.library.conditions import Scene, applies, frames_of
+from vtrace.library.library import Library
+from vtrace.library.projects import owner_of
+from vtrace.library.schema import Bug, Signature
+from vtrace.library.templates import fill
+from vtrace.model.deployment import Deployment
+from vtrace.model.fix import Fix
+from vtrace.model.guidance import Nature, PossibleCause, Suspect
+from vtrace.model.incident import Incident, NextStep
+from vtrace.upstream.refusals import Refusal, refusal_for
+from vtrace.upstream.table import minor_of
+
+_NATURES = {
+    "bug": "This looks like a bug in vLLM, and probably not a mistake in your command.",
+    "refusal": "vLLM refuses this on purpose.",
+}
+_GET_THE_TRACEBACK = "Diagnose the whole log: the traceback shows which part of vLLM failed."
+
+
+def add_guidance(
+    incident: Incident, root: Candidate, deployment: Deployment, library: Library
+) -> None:
+    signature = root.signature
+    inputs = Inputs(deployment, incident.values, incident.phase, root.log)
+    failure = failure_of(_scene_of(root), root.statement, root.quoted)
+    planner = Planner(failure, inputs, library.patterns)
+    if signature:
+        incident.runbook = signature.runbook
+        incident.possible = _possible_causes(signature, planner)
+        is_symptom = signature.role in ("symptom", "wrapper")
+        incident.meaning = "broad" if is_symptom else signature.meaning
+    if signature and signature.bug and incident.involves_vllm:
+        _add_known_bug(incident, signature.bug, planner)
+    if incident.meaning == "specific" or incident.hazard:
+        return
+    if root.role == "cause" and incident.tracker_url:
+        query = search_query(failure, root.log.run.secrets)
+        incident.search_url = query and f"{incident.tracker_url}?{query}"
+    if incident.involves_vllm and incident.severity != "warning":
+        if signature is None:
+            _guide_unnamed(incident, root, planner)
+        elif root.traits.is_often_a_bug and nature_of(failure, is_known_check=False) == "bug":
+            # The signature knows the area, but its advice is for mistakes in the input.
+            chosen, own = _chosen_by_evidence(signature, planner), incident.fixes
+            _guide_unnamed(incident, root, planner)
+            others = [fix for fix in own if not versions.is_version_change(fix.summary)]
+            incident.fixes = distinct([*chosen, *incident.fixes, *others])
+        elif root.traits.feature_fixes or (signature.category is None and failure.calls):
+            _guide_broad(incident, root, signature, planner)
+
+
+def _scene_of(root: Candidate) -> Scene:
+    if root.match:
+        return root.match.scene
+    text = root.statement.text if root.statement else root.cause.text
+    frames = frames_of(root.event) if root.event else ""
+    return Scene(root.log, root.phase or root.log.run.phase, root.cause.line, text, frames)
+
+
+def _possible_causes(signature: Signature, planner: Planner) -> list[PossibleCause]:
+    inputs, scene = planner.inputs, planner.failure.scene
+    return [
+        PossibleCause(cause=cause, check=check, command=each.command)
+        for each in signature.possible
+        if applies(each.when, inputs.run, scene, inputs.values, planner.patterns)
+        and (cause := fill(each.cause, inputs.values))
+        and (check := fill(each.check, inputs.values))
+    ]
+
+
+def _add_known_bug(incident: Incident, table: Bug, planner: Planner) -> None:
+    run = planner.inputs.run
+    bug = incident.bug = known_bugs.known_bug(table, run)
+    _say(incident, known_bugs.describe_bug(bug, run))
+    incident.sources = list(dict.fromkeys([bug.thread, *incident.sources]))
+    if bug.in_this_release is False:
+        incident.meaning = "broad"
+        return
+    incident.nature = "bug"
+    upgrades = planner.fixes(known_bugs.upgrade_rules(bug, run))
+    own = [f for f in incident.fixes if not (upgrades and versions.is_version_change(f.summary))]
+    incident.fixes = [*upgrades, *own]
+    # After the best workaround, and before the rest.
+    position = len(upgrades) + 1
+    incident.fixes[position:position] = planner.fixes(known_bugs.downgrade_rules(bug, run))
+
+
+def _guide_unnamed(incident: Incident, root: Candidate, planner: Planner) -> None:
+    failure, run = planner.failure, planner.inputs.run
+    frame = failure.calls[-1].path if failure.calls else ""
+    is_vllms = not failure.calls or failure.calls[-1].is_vllm
+    refusal = refusal_for(failure.message, release_of_run(run), frame) if is_vllms else None
+    incident.nature = nature_of(failure, is_known_check=refusal is not None)
+    if incident.nature == "bug" or not reads_as_refusal(failure):
+        refusal = None
+    ranked = FeatureRanker(failure, planner.patterns, refusal.settings if refusal else ()).ranked()
+    if incident.nature == "refusal" or failure.exception is None:
+        ranked = [each for each in ranked if each.is_likely]
+    incident.suspects = [each.suspect for each in ranked]
+    plugins = (p for call in failure.calls if (p := owner_of(call.path)) and p.kind == "plugin")
+    owner = next(plugins, root.origin.owner)
+    if owner and not owner.is_vllm and incident.nature == "bug":
+        incident.nature = None
+    incident.fixes = planner.for_unnamed(ranked, incident.nature, refusal, owner)
+    if incident.nature:
+        incident.explanation = incident.explanation.removesuffix(" It was raised in vLLM.")
+        _say(incident, _NATURES[incident.nature])
+    if refusal:
+        _say(incident, _describe_refusal(refusal, incident.suspects))
+    if ranked:
+        _say(incident, _describe_suspects(incident.suspects, incident.nature))
+    elif incident.nature != "refusal" and failure.exception:
+        _say(incident, "Nothing in the log points to one of vLLM's optional features.")
+        if not failure.calls:
+            incident.collect.append(NextStep(what=_GET_THE_TRACEBACK))
+
+
+def _guide_broad(
+    incident: Incident, root: Candidate, signature: Signature, planner: Planner
+) -> None:
+    traits, failure = root.traits, planner.failure
+    ranker = FeatureRanker(
+        failure,
+        planner.patterns,
+        is_reported_late=traits.is_reported_late,
+        reads_message=failure.exception is not None,
+    )
+    ranked = [
+        each
+        for each in ranker.ranked()
+        if (each.is_likely or traits.is_reported_late) and not each.feature.essential
+    ]
+    ahead = _chosen_by_evidence(signature, planner)
+    if ranked and (ranked[0].is_likely or not ahead):
+        incident.suspects = [each.suspect for each in ranked]
+        _say(incident, _describe_suspects(incident.suspects, incident.nature))
+    if ranked and not (ranked[0].is_likely and traits.feature_fixes == "first"):
+        ahead = incident.fixes[: max(len(ahead), 1)]
+    if ranked:
+        incident.fixes = distinct([*ahead, *planner.switches(ranked), *incident.fixes])
+    if traits.is_often_a_bug:
+        incident.fixes = planner.with_upgrade(incident.fixes)
+
+
+def _chosen_by_evidence(signature: Signature, planner: Planner) -> list[Fix]:
+    """These keep their place before any general advice."""
+    return planner.fixes([rule for rule in signature.fix if rule.when.needs_evidence])
+
+
+def _describe_refusal(refusal: Refusal, suspects: list[Suspect]) -> str:
+    sentences = []
+    reasons = " ".join(reason for suspect in suspects for reason in suspect.reasons)
+    if names := [name for name in refusal.settings if name not in reasons]:
+        sentences.append(f"The check looks at {_listed(names[:4])}.")
+    if refusal.dropped_in:
+        sentences.append(f"vLLM {minor_of(refusal.dropped_in)} no longer refuses this.")
+    return " ".join(sentences)
+
+
+def _describe_suspects(suspects: list[Suspect], nature: Nature | None) -> str:
+    first, *others = suspects
+    if not first.is_likely:
+        lead = "No feature is clearly at fault. First rule out"
+    else:
+        lead = "It is about" if nature == "refusal" else "The main suspect is"
+    sentences = [f"{lead} {first.name}: {_listed(first.reasons)}."]
+    sentences += [
+        f"Another suspect is {other.name}: {other.reasons[0]}."
+        for other in others
+        if other.reasons[0] not in first.reasons
+    ]
+    return " ".join(sentences)
+
+
+def _listed(items: list[str]) -> str:
+    return " and ".join(filter(None, [", ".join(items[:-1]), items[-1]]))
+
+
+def _say(incident: Incident, sentences: str) -> None:
+    incident.explanation = f"{incident.explanation} {sentences}".strip()

@@ -1,0 +1,53 @@
+"""The words with which to search a project's issues for a failure."""
+
+import re
+from urllib.parse import urlencode
+
+from vtrace.advise.failure import Failure
+from vtrace.model.stable import stable_words
+from vtrace.redact import mask_secrets
+
+_MAX_WORDS = 10
+# A message with fewer words than this is in too many reports.
+_ENOUGH_WORDS = 3
+_WORD = re.compile(r"(?!REDACTED)(?:[A-Za-z_]{1,60}|[a-z]+-[a-z]+)")
+# What CUDA and NCCL add to every error.
+_NEXT_SENTENCES = re.compile(r" (?:Search for `|CUDA kernel errors might|\(run with NCCL).*")
+_NAME = re.compile(r"(?!REDACTED)[A-Za-z_]\w{2,60}")
+_QUOTED_DATA = re.compile(r"""(?<!\w)(['"])[^'"]{25,}\1""")
+_MODULE = re.compile(r"No module named '([\w.]{1,80})'")
+_STRING = re.compile(r"""(['"]).*?(?:\1|$)""")
+_CODE_WORDS = {"assert", "raise", "return", "self", "not", "and", "None", "len", "isinstance"}
+_COMMON_MESSAGE = re.compile(
+    r"'NoneType' object|index out of range|division by zero|unpack|shape|size of"
+)
+
+
+def search_query(failure: Failure, secrets: list[str]) -> str | None:
+    """Without paths, numbers and quoted data. None if only the exception's class is left."""
+    message = _masked(_NEXT_SENTENCES.sub("", failure.message), secrets)
+    tokens = stable_words(_QUOTED_DATA.sub(" ", message)).split()
+    words = [word for token in tokens if _WORD.fullmatch(word := token.strip("'\"`()[],.:;"))]
+    if len(words) < _ENOUGH_WORDS or _COMMON_MESSAGE.search(failure.message):
+        words = [*_place_words(failure, secrets), *words]
+    words += _MODULE.findall(message)
+    if not words:
+        return None
+    words = list(dict.fromkeys(filter(None, [failure.class_name, *words])))
+    return urlencode({"q": " ".join(words[:_MAX_WORDS])})
+
+
+def _place_words(failure: Failure, secrets: list[str]) -> list[str]:
+    """The function that raised, and the names in its assertion."""
+    function = failure.calls[-1].function if failure.calls else ""
+    code = failure.code if failure.code.startswith("assert") else ""
+    names = _NAME.findall(_STRING.sub(" ", _masked(code, secrets)))
+    return [
+        name for name in (function, *names) if _NAME.fullmatch(name) and name not in _CODE_WORDS
+    ]
+
+
+def _masked(text: str, secrets: list[str]) -> str:
+    for secret in secrets:
+        text = text.replace(secret, " ")
+    return mask_secrets(text)

@@ -1,0 +1,237 @@
+from urllib.parse import unquote_plus
+
+import pytest
+
+from logs import ENGINE, SITE, logged, raw, ready, start
+from vtrace.app.diagnose.case import diagnose_text
+from vtrace.app.library import load_library
+from vtrace.library.library import builtin_library
+
+SPECULATION = {"speculative_config": {"method": "eagle3", "num_speculative_tokens": 3}}
+RUNNER = "vllm/v1/worker/gpu_model_runner.py:execute_model"
+MODEL = "vllm/model_executor/models/llama.py:forward"
+NO_ATTRIBUTE = "AttributeError: 'Batch' object has no attribute 'rows'"
+
+
+def stack(error, *places, code="step()"):
+    frames = [
+        f'  File "{SITE}/{path}", line 40, in {function}\n    {code if place is places[-1] else "step()"}\n'
+        for place in places
+        for path, function in [place.split(":")]
+    ]
+    return "Traceback (most recent call last):\n" + "".join(frames) + error
+
+
+def crash(error, *places, code="step()", before=None, **arguments):
+    text = "EngineCore encountered a fatal error.\n" + stack(error, *places, code=code)
+    log = start(**arguments) + (before or ready()) + logged(ENGINE, "ERROR", text, "12:00:00")
+    return diagnose_text(log, builtin_library()).incidents[0]
+
+
+def blamed(incident):
+    return [suspect.feature for suspect in incident.suspects]
+
+
+def changed(incident):
+    return [" ".join(f"{c.name}={c.new}" for c in fix.changes) for fix in incident.fixes]
+
+
+def test_a_bug_in_a_feature_gets_its_switch_and_then_other_releases():
+    incident = crash(NO_ATTRIBUTE, RUNNER, "vllm/v1/spec_decode/eagle.py:propose", **SPECULATION)
+
+    off, upgrade, downgrade = incident.fixes
+    assert (incident.nature, blamed(incident)) == ("bug", ["speculative-decoding"])
+    assert "eagle.py:40" in incident.explanation
+    assert "you turned it on with --speculative-config" in incident.explanation
+    assert off.command == "vllm serve acme/chat-8b"
+    assert upgrade.summary.startswith("Upgrade vLLM from 0.14.1")
+    assert "0.13.0" in downgrade.summary
+
+
+@pytest.mark.parametrize(
+    ("place", "arguments", "feature", "change"),
+    [
+        ("vllm/v1/attention/backends/flashinfer.py:build", {}, "flashinfer-attention", "--attention-backend=TRITON_ATTN"),
+        ("vllm/v1/attention/backends/mla/flashmla.py:forward", {}, "mla-kernels", "--attention-backend=TRITON_MLA"),
+        ("vllm/utils/deep_gemm.py:fp8_gemm_nt", {}, "deepgemm", "VLLM_USE_DEEP_GEMM=0"),
+        ("vllm/v1/core/block_pool.py:cache_full_blocks", {}, "prefix-caching", "--enable-prefix-caching=false"),
+        ("vllm/v1/core/sched/async_scheduler.py:_update", {}, "async-scheduling", "--async-scheduling=false"),
+        ("vllm/compilation/rms_quant_fusion.py:register", {}, "fusion-passes", '--compilation-config={"pass_config":{"fuse_norm_quant":false}}'),
+        ("vllm/v1/structured_output/backend_xgrammar.py:fill", {}, "structured-output", '--structured-outputs-config={"backend":"guidance"}'),
+        ("vllm/v1/worker/gpu/input_batch.py:add", {}, "model-runner-v2", "VLLM_USE_V2_MODEL_RUNNER=0"),
+        ("vllm/v1/core/kv_cache_utils.py:unify", {"kv_cache_dtype": "fp8"}, "kv-cache-dtype", "--kv-cache-dtype=auto"),
+        ("vllm/distributed/eplb/eplb_state.py:step", {"enable_eplb": True}, "expert-load-balancing", "--enable-eplb=None"),
+    ],
+)  # fmt: skip
+def test_the_frames_name_the_feature(place, arguments, feature, change):
+    incident = crash("AssertionError", RUNNER, place, **arguments)
+
+    assert (blamed(incident)[0], changed(incident)[0]) == (feature, change)
+
+
+def test_code_that_every_call_passes_through_is_not_blamed():
+    wrappers = ("vllm/compilation/cuda_graph.py:__call__", "vllm/compilation/decorators.py:call")
+
+    incident = crash(NO_ATTRIBUTE, RUNNER, *wrappers, MODEL)
+
+    assert blamed(incident) == []
+    assert "Nothing in the log points to" in incident.explanation
+    assert not any(changed(incident))
+
+
+def test_a_feature_that_the_launch_lacks_is_not_blamed_for_a_word():
+    assert blamed(crash("KeyError: 'draft_tokens'", RUNNER)) == []
+    assert blamed(crash("KeyError: 'draft_tokens'", RUNNER, **SPECULATION)) == [
+        "speculative-decoding"
+    ]
+
+
+def test_a_feature_that_only_the_launch_shows_comes_after_an_upgrade():
+    incident = crash(NO_ATTRIBUTE, RUNNER, MODEL, **SPECULATION)
+
+    assert [suspect.is_likely for suspect in incident.suspects] == [False]
+    assert changed(incident)[:2] == ["", "--speculative-config=None"]
+
+
+def test_a_feature_that_the_user_needs_comes_after_an_upgrade():
+    incident = crash(NO_ATTRIBUTE, RUNNER, "vllm/lora/layers/base.py:apply", enable_lora=True)
+
+    assert blamed(incident) == ["lora"]
+    assert changed(incident)[:2] == ["", "--enable-lora=None"]
+
+
+@pytest.mark.parametrize(
+    ("bar", "mode"),
+    [("decode, FULL", "PIECEWISE"), ("mixed prefill-decode, PIECEWISE", "FULL_DECODE_ONLY")],
+)
+@pytest.mark.parametrize(
+    "error", ["AssertionError", "RuntimeError: NCCL error: unhandled cuda error"]
+)
+def test_the_narrowest_graph_switch_comes_first(bar, mode, error):
+    before = raw(ENGINE, f"Capturing CUDA graphs ({bar}):  10%|█  | 1/10 [00:01<00:09]")
+
+    changes = changed(
+        crash(error, "vllm/v1/worker/gpu_model_runner.py:capture_model", MODEL, before=before)
+    )
+
+    assert mode in changes[0]
+    assert "--enforce-eager=true" in changes[1:3]
+
+
+def test_graphs_are_not_blamed_in_eager_mode():
+    incident = crash("AssertionError: cudagraph size", RUNNER, enforce_eager=True)
+
+    assert blamed(incident) == []
+
+
+@pytest.mark.parametrize(
+    ("error", "place", "code", "nature"),
+    [
+        ("AssertionError", MODEL, "assert rows", "bug"),
+        ("RuntimeError: shape '[2, 3]' is invalid for input of size 5", MODEL, "x.view(2, 3)", "bug"),
+        ("ValueError: Rows must be even.", MODEL, "raise ValueError(", "refusal"),
+        ("AssertionError: Odd rows are not supported", MODEL, "assert rows", "refusal"),
+        ("TypeError: Rows are odd", MODEL, "raise TypeError(", None),
+        ("AttributeError: 'GateConfig' object has no rows", MODEL, "config.rows", None),
+        (NO_ATTRIBUTE, "vllm_ascend/worker.py:run", "batch.rows", None),
+        (NO_ATTRIBUTE, "numpy/core.py:run", "batch.rows", None),
+    ],
+)  # fmt: skip
+def test_a_bug_is_told_from_a_refusal(error, place, code, nature):
+    assert crash(error, RUNNER, place, code=code).nature == nature
+
+
+def test_a_wrong_value_gets_no_upgrade():
+    assert crash("ValueError: Rows must be even.", MODEL, code="raise ValueError(").fixes == []
+
+
+def test_a_refusal_that_a_later_release_dropped_names_that_release():
+    log = "NotImplementedError: TurboQuant KV cache is not supported for hybrid (attention + Mamba) models. Boundary layer protection requires uniform attention layers."
+
+    incident = diagnose_text(log, builtin_library()).incidents[0]
+
+    assert "0.21 no longer refuses this" in incident.explanation
+    assert incident.fixes[0].command == "pip install --upgrade 'vllm>=0.21'"
+
+
+def test_the_search_for_a_bare_assertion_has_its_function_and_names():
+    incident = crash(
+        "AssertionError",
+        "vllm/v1/core/rows.py:pad_rows",
+        code="assert len(self.free_rows) > 0, 'x y'",
+    )
+
+    assert unquote_plus(incident.search_url).endswith("?q=AssertionError pad_rows free_rows")
+    assert diagnose_text("AssertionError\n", builtin_library()).incidents[0].search_url is None
+
+
+@pytest.mark.parametrize(
+    "paste",
+    [
+        'File "/env/site-packages/vllm/lora/ops.py", line 9, in shrink\n    assert rows\n    AssertionError\n',
+        'AssertionError\n  File "vllm/lora/ops.py", line 9, in shrink\n',
+    ],
+)  # fmt: skip
+def test_a_loosely_pasted_traceback_keeps_its_frame(paste):
+    assert blamed(diagnose_text(paste, builtin_library()).incidents[0]) == ["lora"]
+
+
+KNOWN = """
+schema = 1
+id = "rows-lost"
+title = "The batch lost its rows"
+category = "model"
+explain = "The rows are gone."
+runbook = "https://wiki.example.com/rows"
+match = [{ literal = "lost the rows" }]
+example = [{ log = "RuntimeError: lost the rows" }]
+fix = [{ use = "enforce-eager" }, { use = "upgrade-vllm" }]
+possible = [{ cause = "A cut file", check = "its size" }, { cause = "WSL", check = "x", when = { text = "dxg" } }]
+bug = { affected = ["0.14.0", "0.15.1"], last_good = "0.13.0", fixed_in = "0.16.0", thread = "https://example.com/1" }
+"""
+
+
+def known(folder, version):
+    (folder / "rows.toml").write_text(KNOWN)
+    log = start().replace("0.14.1", version) if version else ""
+    return diagnose_text(log + "RuntimeError: lost the rows\n", load_library([folder])).incidents[0]
+
+
+@pytest.mark.parametrize(
+    ("version", "has_it"), [("0.14.1", True), (None, None), ("0.16.0rc1", None)]
+)
+def test_a_known_bug_offers_the_fixed_release_the_workaround_and_the_last_good(
+    tmp_path, version, has_it
+):
+    incident = known(tmp_path, version)
+
+    upgrade, workaround, downgrade = incident.fixes
+    assert incident.bug.in_this_release is has_it
+    assert "known bug in vLLM 0.14.0 to 0.15.1" in incident.explanation
+    assert upgrade.command == "pip install --upgrade 'vllm>=0.16.0'"
+    assert workaround.changes[0].name.endswith("eager")
+    assert downgrade.command == "pip install vllm==0.13.0"
+
+
+@pytest.mark.parametrize("version", ["0.13.0", "0.16.0", "0.30.0"])
+def test_a_release_without_the_bug_is_told_so(tmp_path, version):
+    incident = known(tmp_path, version)
+
+    assert (incident.bug.in_this_release, incident.meaning) == (False, "broad")
+    assert "may have another cause" in incident.explanation
+    assert not any(
+        "0.16.0" in fix.summary or "0.13.0," in fix.summary
+        for fix in incident.fixes
+        if "from" not in fix.summary
+    )
+
+
+def test_another_platform_gets_no_pip_command_for_vllm(tmp_path):
+    assert known(tmp_path, "0.14.1+rocm700").fixes[0].command is None
+
+
+def test_possible_causes_and_the_runbook_reach_the_incident(tmp_path):
+    incident = known(tmp_path, "0.14.1")
+
+    assert [possible.cause for possible in incident.possible] == ["A cut file"]
+    assert incident.runbook == "https://wiki.example.com/rows"
