@@ -109,8 +109,9 @@ def _quote(
 
 def _advice(incident: Incident, width: int, verbose: bool) -> Iterator[Text]:
     for position, fix in enumerate(incident.fixes if verbose else incident.fixes[:_BRIEF_FIXES]):
-        brief = fix if verbose or not (position and fix.changes) else None
-        shown = brief or fix.model_copy(update={"command": None})
+        # One whole command shows how a change is made.
+        is_repeat = fix.changes and any(other.changes for other in incident.fixes[:position])
+        shown = fix.model_copy(update={"command": None}) if is_repeat and not verbose else fix
         yield from fix_lines(shown, "Or" if position else "Fix", width, verbose=verbose)
     for advice in incident.avoid if verbose else incident.avoid[:1]:
         line = wrapped(f"{WILL_NOT_HELP} {uncapitalized(advice)}", width, " " * 5)[5:]
