@@ -90,14 +90,14 @@ def _is_same_message(stored: Incident, new: Incident) -> bool:
 
 def _explains_better(new: Incident, stored: Incident, runs: list[SeenRun]) -> bool:
     """A run ends only once, so its fatal incident replaces an earlier one, or a symptom."""
-    was_failure = stored.severity == "fatal" or (
-        stored.confidence == "unknown" and not stored.hazard
-    )
+    is_old = any(seen.is_from_other_version for seen in runs)
+    is_symptom = stored.confidence == "unknown" and not stored.hazard
+    was_failure = stored.severity == "fatal" or (is_old and is_symptom)
     if new.severity != "fatal" or not was_failure or any(seen.outdated for seen in runs):
         return False
     if new.confidence == "unknown" != stored.confidence and new.cause.source != stored.cause.source:
         return False
-    return stored.confidence == "unknown" or any(seen.is_from_other_version for seen in runs)
+    return is_symptom or is_old
 
 
 def _from_format_1(db: Database, incident: Incident) -> Row | None:
