@@ -7,11 +7,6 @@ from vtrace.model.records import RunLog
 from vtrace.parse.allocations import has_error
 from vtrace.sizing import budget
 
-_HIGH_UTILIZATION = 0.97
-# Without the GPU's size, only this is high on every GPU.
-_VERY_HIGH_UTILIZATION = 0.98
-_LITTLE_HEADROOM_GIB = 1.0
-
 
 def find(log: RunLog) -> list[Finding]:
     return [finding for check in (_no_cache_memory, _little_headroom) if (finding := check(log))]
@@ -36,9 +31,7 @@ def _little_headroom(log: RunLog) -> Finding | None:
         return None
     share, size = budget.number(run, budget.UTILIZATION) or 0, budget.gpu_size(Deployment(run))
     values = {"utilization": f"{share:g}"}
-    if size is None:
-        is_tight = share >= _VERY_HIGH_UTILIZATION
-    else:
+    if size:
         values["headroom"] = size_text(size.gib * (1 - share))
-        is_tight = share >= _HIGH_UTILIZATION and size.gib * (1 - share) < _LITTLE_HEADROOM_GIB
+    is_tight = budget.leaves_little(share, size)
     return Finding("little-gpu-headroom", cause, values) if is_tight else None

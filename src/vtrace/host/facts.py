@@ -25,8 +25,15 @@ def cgroup_memory() -> str:
     return "".join(
         f"{CGROUP_ROOT / name}:{line}\n"
         for name in _CGROUP_FILES
-        for line in _text_of(folder / name).splitlines()
+        for line in text_of(folder / name).splitlines()
     )
+
+
+def memory_limit_bytes() -> int | None:
+    folder = _memory_cgroup()
+    limits = (text_of(folder / name).strip() for name in ("memory.max", "memory.limit_in_bytes"))
+    # cgroup v1 writes "no limit" as a number near 2**63.
+    return next((int(text) for text in limits if text.isdecimal() and int(text) < 2**60), None)
 
 
 def system() -> str:
@@ -53,17 +60,17 @@ def environment() -> str:
 def _memory_cgroup() -> Path:
     """A container sees its own cgroup at the root, whatever path /proc gives."""
     folders = []
-    for line in _text_of(OWN_CGROUPS).splitlines():
+    for line in text_of(OWN_CGROUPS).splitlines():
         controllers, _, path = line.partition(":")[2].partition(":")
         if "memory" in controllers.split(","):
             folders += [CGROUP_ROOT / "memory" / path.lstrip("/"), CGROUP_ROOT / "memory"]
         elif not controllers:
             folders.append(CGROUP_ROOT / path.lstrip("/"))
     limits = ("memory.max", "memory.limit_in_bytes")
-    return next((f for f in folders if any(_text_of(f / name) for name in limits)), CGROUP_ROOT)
+    return next((f for f in folders if any(text_of(f / name) for name in limits)), CGROUP_ROOT)
 
 
-def _text_of(path: Path) -> str:
+def text_of(path: Path) -> str:
     try:
         return path.read_text(errors="replace")
     except OSError:

@@ -38,6 +38,7 @@ READINGS = {
     "system.txt": host_facts.system,
     "environment.txt": host_facts.environment,
 }
+_GPU_FIELDS = "index,name,memory.total,memory.used,compute_cap"
 PROBES = (*COMMANDS, *READINGS)
 
 
@@ -72,6 +73,15 @@ def gather_with_reasons(names: Iterable[str], time_limit: float = TIME_LIMIT_SEC
         except (_ProbeError, OSError) as error:
             gathered.skipped[name] = str(error)
     return gathered
+
+
+def gpu_listing() -> str:
+    """nvidia-smi's CSV with a header, or nothing if the tool fails."""
+    command = ["nvidia-smi", f"--query-gpu={_GPU_FIELDS}", "--format=csv"]
+    try:
+        return _output_of(command, time.monotonic() + TIME_LIMIT_SECONDS)
+    except (_ProbeError, OSError):
+        return ""
 
 
 def _probe(name: str, deadline: float) -> str:

@@ -38,7 +38,7 @@ def parse_command(text: str) -> list[str]:
     """
     exported: list[str] = []
     for words in simple_commands(text):
-        if _program_length(words) is not None:
+        if program_length(words) is not None:
             return [*exported, *words]
         if words[0] == "export":
             exported += filter(_ASSIGNMENT.fullmatch, words[1:])
@@ -56,7 +56,7 @@ def apply_command(run: Run, argv: list[str], env: Mapping[str, str] | None = Non
     """
     inherited = {n: v for n, v in (env or {}).items() if RELEVANT_VARIABLE.fullmatch(n)}
     variables = [name for word in argv for name in getattr(word, "variables", ())]
-    if _program_length(argv) is None:
+    if program_length(argv) is None:
         # A script that starts vLLM: its arguments are not vLLM's, but its variables are.
         secrets = Secrets(run.launch.placeholders)
         run.launch.env |= {name: secrets.value(name, value) for name, value in inherited.items()}
@@ -102,7 +102,7 @@ def read_echoed_command(log: RunLog, entry: Entry) -> None:
     adopt(log.run, launch)
 
 
-def _program_length(words: list[str]) -> int | None:
+def program_length(words: list[str]) -> int | None:
     """How many words come before vLLM's own arguments."""
     for index, word in enumerate(words):
         rest = words[index + 1 : index + 2]
@@ -120,7 +120,7 @@ def _program_length(words: list[str]) -> int | None:
 def _launch_from(
     argv: list[str], inherited: dict[str, str], version: str | None, secrets: Secrets
 ) -> Launch:
-    length = _program_length(argv) or 0
+    length = program_length(argv) or 0
     program, env = _split_variables(argv[:length], inherited)
     arguments = [secrets.argument(argument) for argument in group(argv[length:], version)]
     return Launch(

@@ -2,8 +2,10 @@
 
 from dataclasses import dataclass, field
 
+from vtrace.model.checkpoint import ModelFiles
 from vtrace.model.machine import Gpu, Host
 from vtrace.model.run import Run
+from vtrace.model.surroundings import Surroundings
 
 
 @dataclass
@@ -12,3 +14,19 @@ class Deployment:
     run: Run
     gpus: list[Gpu] = field(default_factory=list)
     host: Host = field(default_factory=Host)
+    # The rest is known only to `vtrace check`. `gpus` may repeat one card as often as is needed,
+    # so the count is apart.
+    gpu_count: int | None = None
+    files: ModelFiles | None = None
+    surroundings: Surroundings | None = None
+
+    @property
+    def unresolved(self) -> list[str]:
+        """The flags whose value is in a shell variable, so that it cannot be checked."""
+        return [flag for flag in self.run.launch.flags if flag not in self.run.settings]
+
+    @property
+    def sees_its_files(self) -> bool:
+        """Whether a path that is missing here is missing for the launch too."""
+        has_model = self.files is not None and self.files.model.is_folder
+        return self.surroundings is not None and (self.surroundings.is_target or has_model)

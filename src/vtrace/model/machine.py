@@ -1,5 +1,7 @@
 """The machine, as its dumps describe it."""
 
+import re
+
 from pydantic import Field
 
 from vtrace.model.base import Model
@@ -62,3 +64,12 @@ class Host(Model):
 
 def size_text(mib: float) -> str:
     return f"{mib:,.0f} MiB" if mib < 1024 else f"{mib / 1024:,.1f} GiB"
+
+
+def quantity_mib(text: str) -> int | None:
+    """Kubernetes counts `36G` in powers of 1000, and `36Gi` in powers of 1024."""
+    found = re.fullmatch(r"(\d{1,20}(?:\.\d+)?)(?:([kKMGT])(i?))?", text)
+    if found is None:
+        return None
+    power = " KMGT".index((found[2] or " ").upper())
+    return round(float(found[1]) * float((1024 if found[3] else 1000) ** power) / 2**20)

@@ -19,6 +19,10 @@ BATCHED_TOKENS = "--max-num-batched-tokens"
 _SUFFIXES = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "K": 2**10, "M": 2**20, "G": GIB}
 _UNIFIED_GPUS = re.compile(r"GB10\b|Spark|Thor|Orin|Radeon 80\d0S|MI300A")
 _ROUNDING_GIB = 0.01
+_HIGH_UTILIZATION = 0.97
+# Without the GPU's size, only this is high on every GPU.
+_VERY_HIGH_UTILIZATION = 0.98
+_LITTLE_HEADROOM_GIB = 1.0
 _ABSURD = 1e18
 
 
@@ -83,6 +87,13 @@ def sized_by(run: Run) -> str:
     if run.memory.sizing == "fixed" or (release and release < (0, 19) and not run.memory.sizing):
         return CPU_CACHE_SPACE
     return UTILIZATION
+
+
+def leaves_little(share: float, size: GpuSize | None) -> bool:
+    """Whether a utilization leaves too little memory outside the budget."""
+    if size is None:
+        return share >= _VERY_HIGH_UTILIZATION
+    return share >= _HIGH_UTILIZATION and size.gib * (1 - share) < _LITTLE_HEADROOM_GIB
 
 
 def gpu_size(deployment: Deployment) -> GpuSize | None:

@@ -1,33 +1,15 @@
-"""The tool or reasoning parser that reads a model's output. The table is parser_families.toml."""
+"""The tool or reasoning parser that reads a model's output."""
 
 import difflib
 import re
-import tomllib
-from functools import cache
-from pathlib import Path
-
-from pydantic import Field
 
 from vtrace.advise.formulas.inputs import CannotHelpError, Computed, Inputs, needs
 from vtrace.launch.settings import release_of_run
-from vtrace.model.base import Model
+from vtrace.upstream.parser_families import Family, family_of
 
 _REASONING_FLAG = "--reasoning-parser"
+_TEMPLATE_FLAG = "--chat-template"
 _TYPO_LIKENESS = 0.85
-
-
-class Family(Model):
-    title: str
-    name: str
-    architecture: str | None = None
-    tool: list[str]
-    reasoning: list[str] = Field(default_factory=list)
-
-
-@cache
-def families() -> list[Family]:
-    table = tomllib.loads(Path(__file__).with_name("parser_families.toml").read_text("utf-8"))
-    return [Family(**row) for row in table["family"]]
 
 
 def family_parser(inputs: Inputs) -> Computed | None:
@@ -42,6 +24,18 @@ def family_parser(inputs: Inputs) -> Computed | None:
         raise CannotHelpError
     parser = inputs.old if inputs.old in usable else usable[0]
     return Computed(parser, f"the model's family is {family.title}")
+
+
+def family_template(inputs: Inputs) -> Computed | None:
+    """The chat template that vLLM's documentation pairs with the family's tool parser."""
+    family = _family_of(inputs)
+    if not (family and family.template) or _TEMPLATE_FLAG in inputs.run.launch.flags:
+        return None
+    if any("vllm-openai" in word for word in inputs.run.launch.program):
+        path, where = f"/vllm-workspace/examples/{family.template}", "vLLM's image has this file"
+    else:
+        path, where = f"examples/{family.template}", "copy this file from vLLM's repository first"
+    return Computed(path, f"{family.title} needs it for tool calls; {where}", _TEMPLATE_FLAG)
 
 
 @needs("parser")
@@ -59,14 +53,7 @@ def intended_parser(inputs: Inputs) -> Computed | None:
 def _family_of(inputs: Inputs) -> Family | None:
     run = inputs.run
     model = run.settings.get("--tokenizer") or inputs.values.get("model") or run.model or ""
-    # The folders above a checkpoint say less than its own name.
-    for part in reversed(model.split("/")):
-        for family in families():
-            if re.search(family.name, part, re.IGNORECASE):
-                return family
-    architecture = run.architecture or ""
-    fitting = (f for f in families() if f.architecture and re.search(f.architecture, architecture))
-    return next(fitting, None)
+    return family_of(model, run.architecture)
 
 
 def _offered(inputs: Inputs) -> list[str]:
@@ -79,4 +66,4 @@ def _offered(inputs: Inputs) -> list[str]:
     return [name for name in names if name != refused]
 
 
-FORMULAS = (family_parser, intended_parser)
+FORMULAS = (family_parser, family_template, intended_parser)

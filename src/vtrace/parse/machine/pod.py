@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 
 from vtrace.model.clock import seconds_between
 from vtrace.model.findings import Finding
-from vtrace.model.machine import size_text
+from vtrace.model.machine import quantity_mib, size_text
 from vtrace.model.parsed import MachineEvent
 from vtrace.model.records import Line
 from vtrace.parse.machine.section import DumpSection
-from vtrace.parse.machine.values import MIB, times_in
+from vtrace.parse.machine.values import times_in
 
 _MAX_CONTAINERS = 32
 _HEADINGS = (
@@ -91,7 +91,7 @@ class Pod(DumpSection):
         containers = [container for container in self._containers if container.lines]
         main = next((c for c in containers if c.runs_vllm), next(iter(containers), self._top))
         if line := main.lines.get("Limits/memory"):
-            self.set_host("memory_limit_mib", _quantity_mib(main.value("Limits/memory")), line)
+            self.set_host("memory_limit_mib", quantity_mib(main.value("Limits/memory")), line)
         for container in containers:
             if container.value(f"{container.ending}/Reason") == "OOMKilled":
                 cause = container.lines[f"{container.ending}/Reason"]
@@ -151,7 +151,7 @@ class Pod(DumpSection):
             times_in(container.value(f"{container.ending}/{key}"))
             for key in ("Started", "Finished")
         )
-        limit = _quantity_mib(container.value("Limits/memory"))
+        limit = quantity_mib(container.value("Limits/memory"))
         lived = seconds_between(started[0], finished[0]) if started and finished else None
         values = {
             "pod": self._pod,
@@ -168,12 +168,3 @@ class Pod(DumpSection):
         event = MachineEvent(finding, finished, started, process=process, pod=self._pod)
         self.dump.events[:] = [*self.dump.events, event][-_MAX_CONTAINERS * 8 :]
         return event
-
-
-def _quantity_mib(text: str) -> int | None:
-    """Kubernetes counts `36G` in powers of 1000, and `36Gi` in powers of 1024."""
-    found = re.fullmatch(r"(\d{1,20}(?:\.\d+)?)(?:([kKMGT])(i?))?", text)
-    if found is None:
-        return None
-    power = " KMGT".index((found[2] or " ").upper())
-    return round(float(found[1]) * float((1024 if found[3] else 1000) ** power) / MIB)

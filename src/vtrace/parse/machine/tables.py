@@ -6,6 +6,11 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from vtrace.model.machine import Gpu
+
+# The share of its labelled size that CUDA can use on a card.
+_USABLE_SHARE = 0.985
+
 
 @cache
 def table(name: str) -> dict[str, Any]:
@@ -19,6 +24,25 @@ def compute_capability(name: str) -> str | None:
         if re.search(rf"(?<![A-Z0-9])(?:{models})(?![A-Z0-9])", words, re.IGNORECASE):
             return str(capability)
     return None
+
+
+def named_gpu(name: str) -> Gpu:
+    """`h100`, `4090`, `A100-40GB` or `NVIDIA-H100-80GB-HBM3`. What is not known stays None."""
+    text = re.sub(r"[-_ ]+", " ", name.upper()).strip()
+    text = re.sub(r"^(?:RTX ?)?(?=[2-5]0[5-9]0|A[2-6]000)", "RTX ", text)
+    sizes: dict[str, float] = table("cards")["memory_gib"]
+    words = set(re.sub(r"(\d) ?GI?B?\b", r"\1GB", text).split()) | set(text.split())
+    known = max((card for card in sizes if set(card.upper().split()) <= words), key=len, default="")
+    gib = sizes.get(known)
+    # A size in the name wins, because one name can cover cards of several sizes.
+    label = re.search(r" ([1-9]\d{0,2}) ?GI?B?\b", text)
+    if label and abs((gib or 0) / int(label[1]) - 1) > 0.1:
+        gib = int(label[1]) * _USABLE_SHARE
+    return Gpu(
+        name=known if known.upper() == text else name,
+        memory_total_mib=round(gib * 1024) if gib else None,
+        compute_capability=compute_capability(text),
+    )
 
 
 def newest_cuda(driver_version: str) -> int:

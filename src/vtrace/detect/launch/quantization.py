@@ -1,0 +1,157 @@
+"""The quantization and the dtype against the checkpoint and the GPU."""
+
+from collections.abc import Iterator
+
+from vtrace.detect.launch.finding import problem
+from vtrace.launch.arguments import MODEL
+from vtrace.launch.settings import release_of_run
+from vtrace.model.deployment import Deployment
+from vtrace.model.findings import Finding
+from vtrace.sizing.model_config import ModelConfig, conventions
+from vtrace.sizing.plan import asked_dtype, capability_of, dtype_of
+from vtrace.upstream.table import Release, lifetime
+
+_QUANTIZATION, _DTYPE = "--quantization", "--dtype"
+_AMPERE = 80
+_TURING = 75
+
+
+def find(deployment: Deployment, config: ModelConfig) -> Iterator[Finding]:
+    release = Release(release_of_run(deployment.run).samples[-1:])
+    asked, stored = deployment.run.settings.get(_QUANTIZATION, ""), config.quant_method
+    yield from _dtype(deployment, config, release)
+    if asked in ("None", "auto") or not release.has(asked, "quantizations"):
+        asked = ""
+    if asked and (finding := _against_checkpoint(deployment, config, asked)):
+        yield finding
+    elif stored and not _names_for(stored, release):
+        # A plugin can add a method, and vLLM takes over some under another name.
+        yield problem(
+            "quantization-method-unknown",
+            MODEL,
+            f"The checkpoint is quantized with {stored},"
+            f" which vLLM {release.samples[0]} does not have.",
+            sure=lifetime(stored, "quantizations") is not None
+            and not _has_plugin(deployment, stored),
+            method=stored,
+        )
+    elif asked or stored:
+        yield from _against_gpu(deployment, config, release, asked)
+
+
+def _has_plugin(deployment: Deployment, method: str) -> bool:
+    here = deployment.surroundings
+    return not (here and here.has_vllm) or any(
+        (name.startswith("vllm-") and "plugin" in name) or method in name for name in here.packages
+    )
+
+
+def _same_format(method: str) -> set[str]:
+    rows = conventions()["quantization"]["same_format"]
+    return {method}.union(*(row for row in rows if method in row))
+
+
+def _names_for(stored: str, release: Release) -> list[str]:
+    """The methods that vLLM may choose for such a checkpoint when none is asked for."""
+    stem = stored.partition("_")[0]
+    names = [name for name in _same_format(stored) if release.has(name, "quantizations")]
+    return [name for name in names if stem in name] or names
+
+
+def _against_checkpoint(deployment: Deployment, config: ModelConfig, asked: str) -> Finding | None:
+    stored, files = config.quant_method, deployment.files
+    if stored:
+        if asked in _same_format(stored) or asked == "humming":
+            return None
+        # A checkpoint's own method can be combined with quantization at load time.
+        is_online = "_per_" in asked or asked == "online"
+        reason = f"The checkpoint is quantized with {stored}. vLLM reads that by itself."
+        return problem(
+            "quantization-mismatch",
+            _QUANTIZATION,
+            reason,
+            sure=not is_online,
+            asked=asked,
+            stored=stored,
+        )
+    names = files.model.files if files else None
+    has_side_file = names is None or any(
+        "quant" in name and name.endswith(".json") for name in names
+    )
+    if config.quantization.values or has_side_file or "compression_config" in config.top.values:
+        return None
+    if asked not in conventions()["quantization"]["stored_only"]:
+        return None
+    reason = f"The checkpoint is not quantized, and vLLM cannot convert it to {asked}."
+    return problem("checkpoint-not-quantized", _QUANTIZATION, reason, method=asked)
+
+
+def _against_gpu(
+    deployment: Deployment, config: ModelConfig, release: Release, asked: str
+) -> Iterator[Finding]:
+    method, capability = asked or config.quant_method, capability_of(deployment)
+    names = [asked] if asked and "modelopt" not in asked else _names_for(method, release)
+    specs = [release.spec(name, "quantizations") for name in names]
+    required = min(spec.get("min_capability", 0) for spec in specs)
+    if method == "compressed-tensors" and _runs_on_marlin(config):
+        required = _AMPERE if release.is_before("0.14") else _TURING
+    if capability and capability < required:
+        reason = (
+            f"{method} needs compute capability {required / 10:.1f},"
+            f" and {deployment.gpus[0].name or 'this GPU'} has {capability / 10:.1f}."
+        )
+        name, setting = "quantization-needs-newer-gpu", _QUANTIZATION if asked else MODEL
+        mend = None if config.quant_method else {_QUANTIZATION: None}
+        yield problem(
+            name,
+            setting,
+            reason,
+            mend=mend,
+            method=method,
+            required=required,
+            capability=capability,
+        )
+        return
+    usable = [
+        spec for spec in specs if not capability or spec.get("min_capability", 0) <= capability
+    ]
+    dtype, allowed = (
+        dtype_of(deployment, config),
+        {name for spec in usable for name in spec.get("dtypes", ())},
+    )
+    if (
+        dtype in ("float16", "bfloat16", "float32")
+        and dtype not in allowed
+        and all("dtypes" in s for s in usable)
+    ):
+        supported = "float16" if "float16" in allowed else "bfloat16"
+        reason = f"The {method} kernels do not run in {dtype}."
+        name, sure = (
+            "quantization-dtype-unsupported",
+            deployment.run.platform != "cpu" or bool(asked),
+        )
+        yield problem(
+            name, _DTYPE, reason, sure=sure, dtype=dtype, method=method, supported=supported
+        )
+
+
+def _runs_on_marlin(config: ModelConfig) -> bool:
+    """On a GPU without FP8, every scheme does except 8-bit integers for weights and activations."""
+    groups = [g for g in config.quantization.table("config_groups").values() if isinstance(g, dict)]
+    inputs = (group.get("input_activations") for group in groups)
+    return any(not isinstance(scheme, dict) or scheme.get("type") == "float" for scheme in inputs)
+
+
+def _dtype(deployment: Deployment, config: ModelConfig, release: Release) -> Iterator[Finding]:
+    dtype, capability = asked_dtype(deployment.run), capability_of(deployment)
+    family, is_old_gpu = config.top.model_type, (capability or _AMPERE) < _AMPERE
+    overflows = family in conventions()["no_float16"]
+    if dtype == "float16" and overflows:
+        reason, mend = (
+            f"{family} models overflow in float16.",
+            {_DTYPE: "float32"} if is_old_gpu else None,
+        )
+        sure = not release.is_before("0.9.1")
+        yield problem(
+            "float16-unsupported-by-model", _DTYPE, reason, sure=sure, mend=mend, family=family
+        )

@@ -1,0 +1,73 @@
+"""The vLLM services of a Compose file."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from vtrace.launch.containers import DEFAULT_SHM_MIB, add_mount, container_launches, docker_mib
+from vtrace.launch.script import split_words
+from vtrace.launch.written import PlacedWord, WrittenLaunch, placed
+from vtrace.launch.yaml_nodes import YamlNode
+
+_REFERENCE = re.compile(
+    r"\$(?:\$|(?P<bare>[A-Za-z_]\w*)|\{(?P<name>\w+)(?::?(?P<how>[-?+])(?P<rest>[^{}]*))?\})"
+)
+
+
+def compose_launches(
+    document: YamlNode, folder: Path, dotenv: dict[str, str]
+) -> Iterator[WrittenLaunch]:
+    for name, service in document["services"].pairs().items():
+        image = _filled(service["image"].word, dotenv)
+        entry, arguments = (_command(service[key], dotenv) for key in ("entrypoint", "command"))
+        for launch in container_launches(image, entry, arguments, _environment(service, dotenv)):
+            launch.name = name
+            _add_resources(launch, service)
+            for volume in service["volumes"].items():
+                text = volume.text or f"{volume['source'].text}:{volume['target'].text}"
+                add_mount(launch, _filled(placed(text, 0), dotenv), folder)
+            yield launch
+
+
+def _filled(word: PlacedWord, dotenv: dict[str, str]) -> PlacedWord:
+    """From the `.env` file and the defaults. This shell's variables are not used."""
+    names = list(word.variables)
+
+    def value(found: re.Match[str]) -> str:
+        name = found["bare"] or found["name"]
+        if name is None:
+            return "$"
+        if found["how"] != "+" and (dotenv.get(name) or found["how"] == "-"):
+            return dotenv.get(name) or found["rest"]
+        names.append(name)
+        return f"${{{name}}}"
+
+    return placed(_REFERENCE.sub(value, word), word.line, tuple(names))
+
+
+def _command(node: YamlNode, dotenv: dict[str, str]) -> list[PlacedWord]:
+    if node.text:
+        return split_words(_filled(node.word, dotenv), node.line)
+    return [_filled(item.word, dotenv) for item in node.items()]
+
+
+def _environment(service: YamlNode, dotenv: dict[str, str]) -> dict[str, PlacedWord]:
+    env = {name: value.word for name, value in service["environment"].pairs().items()}
+    for item in service["environment"].items():
+        name, _, value = item.text.partition("=")
+        env[name] = placed(value, item.line)
+    # A variable with no value is passed on from outside.
+    return {n: _filled(v if v else placed(f"${{{n}}}", v.line), dotenv) for n, v in env.items()}
+
+
+def _add_resources(launch: WrittenLaunch, service: YamlNode) -> None:
+    for device in service["deploy resources reservations devices"].items():
+        count = device["count"].text
+        launch.gpus = (
+            int(count[:4]) if count.isdecimal() else len(device["device_ids"].items()) or None
+        )
+    limit = service["mem_limit"] or service["deploy resources limits memory"]
+    launch.host.memory_limit_mib = docker_mib(limit.text)
+    if not service["ipc"]:
+        size = service["shm_size"]
+        launch.host.shm_mib = docker_mib(size.text) if size else DEFAULT_SHM_MIB
