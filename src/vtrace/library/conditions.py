@@ -45,6 +45,7 @@ def applies(
         and _is_seen(when, run, scene or Scene(RunLog(run), None, 0, ""), patterns)
         and all(is_captured(*item) for item in when.captured.items())
         and not any(is_captured(*item) for item in when.not_captured.items())
+        and (not when.on_platform or run.platform in when.on_platform)
         and (not when.given or any(given(run, name) is not None for name in when.given))
         and not any(given(run, name) is not None for name in when.not_given)
     )

@@ -104,13 +104,14 @@ class FixWhen(When):
     mentions: Pattern | None = None
     endpoint: Pattern | None = None
     nearby: list[Words] = Field(default_factory=list)
+    on_platform: list[str] = Field(default_factory=list)
     given: list[str] = Field(default_factory=list)
     not_given: list[str] = Field(default_factory=list)
 
     @property
     def needs_evidence(self) -> bool:
         seen = (self.text, self.frame, self.mentions, self.endpoint, self.nearby, self.given)
-        return bool(self.captured) or any(seen)
+        return bool(self.captured or self.on_platform) or any(seen)
 
 
 class Call(Part):
