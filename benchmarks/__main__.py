@@ -72,7 +72,7 @@ class Bench:
         if not cost.output.startswith("idle"):
             raise SystemExit(f"the probe did not find an idle server: {cost.output}")
         detail = f"{cost.seconds:.2f} s against {small.seconds:.2f} s"
-        yield Row("A probe", cost.seconds / small.seconds, 0.5, "× 2,000 lines", detail)
+        yield Row("A probe, over 2,000 lines", cost.seconds / small.seconds, 0.5, "×", detail)
 
     def signatures(self) -> Iterator[Row]:
         tenfold = self._vtrace(libraries.install(self._folder / "tenfold", 10))

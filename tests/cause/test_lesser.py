@@ -38,6 +38,23 @@ def test_a_stray_401_does_not_hide_an_error_line():
     assert [i.signature for i in diagnose_text(log).incidents] == ["api-key-rejected", None]
 
 
+def test_a_possible_freeze_comes_before_a_stray_401():
+    log = (
+        start()
+        + ready()
+        + access(count=9)
+        + access("401 Unauthorized")
+        + ENDINGS["no-tokens-produced"]
+    )
+    assert diagnose_text(log).incidents[0].signature == "no-tokens-produced"
+
+
+def test_a_cut_traceback_belongs_to_the_warning_that_introduces_it():
+    cut = 'Error in extracting tool call from response.\nTraceback (most recent call last):\n  File "vllm/hermes_tool_parser.py", line 4, in extract'
+    log = start() + ready() + access() + logged(API, "ERROR", cut)
+    assert [i.signature for i in diagnose_text(log).incidents] == ["tool-call-parse-failed"]
+
+
 @settings(max_examples=150)
 @given(
     st.lists(st.tuples(st.sampled_from(sorted(PROBLEMS)), st.sampled_from([1, 2, 42])), max_size=5),

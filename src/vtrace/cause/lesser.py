@@ -83,38 +83,45 @@ def _is_worth_reporting(candidate: Candidate, has_ending: bool) -> bool:
 
 
 def _unexplained(symptoms: list[Candidate], problems: list[Suspects]) -> list[Candidate]:
-    """Adds each symptom to the error that explains it. One error explains one failed request."""
-    unused = {p: _times_logged(p) for p in problems if _is_logged_error(p.lead)}
-
-    def distance(problem: Suspects, symptom: Candidate) -> int:
-        return min(abs(symptom.cause.line - c.cause.line) for c in (problem.lead, *problem.repeats))
-
+    """Adds each symptom to the logged error that explains it, and returns the rest."""
+    errors = [p for p in problems if p.lead.event and not _is_access_line(p.lead)]
+    # One error explains one failed request, and a warning explains none.
+    unused = {p: 0 if _is_warning(p.lead) else _times_logged(p) for p in errors}
     explained = set()
     logged = [symptom for symptom in symptoms if symptom.event]
-    for symptom in sorted(logged, key=lambda s: min((distance(p, s) for p in unused), default=0)):
-        near = [p for p in unused if unused[p] and distance(p, symptom) <= _ACCESS_LINE_REACH]
-        near.sort(key=lambda problem: distance(problem, symptom))
-        count = times_seen([symptom])
-        # Some routes log no reason, and a log may be cut, so the counts can differ a little.
-        left = count - sum(unused[problem] for problem in near)
-        if near and left < max(_FEW_REJECTIONS, _UNEXPLAINED_SHARE * count):
+    for symptom in sorted(logged, key=lambda s: min((_distance(p, s) for p in errors), default=0)):
+        near = [p for p in errors if _distance(p, symptom) <= _ACCESS_LINE_REACH]
+        near.sort(key=lambda problem: _distance(problem, symptom))
+        if _is_access_line(symptom):
+            near = _use_up(unused, near, times_seen([symptom]))
+        if near:
             near[0].ranked.append(symptom)
             explained.add(symptom)
-            for problem in near:
-                used = min(count, unused[problem])
-                unused[problem], count = unused[problem] - used, count - used
     return [symptom for symptom in symptoms if symptom not in explained]
+
+
+def _use_up(unused: dict[Suspects, int], near: list[Suspects], count: int) -> list[Suspects]:
+    """The errors that account for this many failed requests; none if there are too few."""
+    near = [problem for problem in near if unused[problem]]
+    # Some routes log no reason, and a log may be cut, so the counts can differ a little.
+    if count - sum(unused[p] for p in near) >= max(_FEW_REJECTIONS, _UNEXPLAINED_SHARE * count):
+        return []
+    for problem in near:
+        used = min(count, unused[problem])
+        unused[problem], count = unused[problem] - used, count - used
+    return near
+
+
+def _distance(problem: Suspects, symptom: Candidate) -> int:
+    return min(abs(symptom.cause.line - c.cause.line) for c in (problem.lead, *problem.repeats))
 
 
 def _times_logged(problem: Suspects) -> int:
     return sum(times_seen([candidate]) for candidate in (problem.lead, *problem.repeats))
 
 
-def _is_logged_error(candidate: Candidate) -> bool:
-    """A warning, a finding or an access line does not explain why another request failed."""
-    if candidate.signature and candidate.signature.severity == "warning":
-        return False
-    return candidate.event is not None and not _is_access_line(candidate)
+def _is_warning(candidate: Candidate) -> bool:
+    return candidate.signature is not None and candidate.signature.severity == "warning"
 
 
 def _is_access_line(candidate: Candidate) -> bool:

@@ -1,6 +1,7 @@
 """Merges an incident's repeats across runs, marks the recovered ones, and orders the rest."""
 
 from vtrace.incidents.recovery import mark_recovered
+from vtrace.model.categories import traits_of
 from vtrace.model.incident import SEVERITIES, Incident
 from vtrace.model.run import Run
 
@@ -29,10 +30,12 @@ def _merge(first: Incident, latest: Incident) -> Incident:
     )
 
 
-def _rank(incident: Incident) -> tuple[int, bool, int, bool]:
+def _rank(incident: Incident) -> tuple[int, bool, int, bool, bool]:
     return (
         SEVERITIES.index(incident.severity),
         incident.hazard,
         -max(incident.runs, default=-1),
+        # A few bad requests matter less than a queue or a pause, which hit every request.
+        incident.severity == "warning" and traits_of(incident.category).is_harmless_when_rare,
         incident.confidence == "unknown",
     )
