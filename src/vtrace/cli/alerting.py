@@ -1,5 +1,6 @@
 """The options and the reporting that `run` and `diagnose --follow` share."""
 
+import contextlib
 import functools
 import os
 from collections.abc import Callable
@@ -14,6 +15,12 @@ from vtrace.model.incident import SEVERITIES, Severity
 if TYPE_CHECKING:
     from vtrace.app.live.alerts import Alerts
     from vtrace.host.server import Server
+
+
+def warn_if_possible(message: str) -> None:
+    """Watching goes on even if nobody reads our output any more."""
+    with contextlib.suppress(OSError):
+        warn(message)
 
 
 @dataclass(frozen=True)
@@ -39,7 +46,7 @@ class LiveOptions:
         from vtrace.app.live.alerts import Alerts
 
         webhooks = self.webhook or os.environ.get("VTRACE_WEBHOOK", "").split()
-        return Alerts(webhooks, self.on_incident, self.alert_on, output.labels, warn)
+        return Alerts(webhooks, self.on_incident, self.alert_on, output.labels, warn_if_possible)
 
 
 _OPTIONS = (

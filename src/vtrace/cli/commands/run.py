@@ -14,7 +14,7 @@ from vtrace.app.live.run_logs import default_log_path
 from vtrace.app.live.run_watch import RunWatch, WatchOptions
 from vtrace.app.live.running import Session, diagnose_session, run_server
 from vtrace.cli import options
-from vtrace.cli.alerting import LiveOptions, live_options
+from vtrace.cli.alerting import LiveOptions, live_options, warn_if_possible
 from vtrace.cli.output import Output, warn
 from vtrace.library.library import Library, builtin_library
 from vtrace.model.diagnosis import Diagnosis
@@ -77,7 +77,12 @@ def command(
     step_seconds = live.step_after or STEP_SECONDS
     watched = WatchOptions(live.stall_after, step_seconds, live.request, kill_frozen, live.server())
     watch = RunWatch(
-        list(argv), log, watched, library, lambda report: _announce(report, output, alerts), warn
+        list(argv),
+        log,
+        watched,
+        library,
+        lambda report: _announce(report, output, alerts),
+        warn_if_possible,
     )
     try:
         session = run_server(list(argv), log, None if no_watch else watch)
