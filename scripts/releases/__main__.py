@@ -38,7 +38,8 @@ def build(wheels: dict[str, str], sources: Path) -> dict[str, History]:
         found = cache.get(f"{code}/{content}", partial(declarations, folder, files))
         cache.save()
         names = {*found["flags"], *found["fields"], *found["variables"]}
-        found["refusals"] = refusals.entries(files, Settings(found.pop("by_field"), names))
+        settings = Settings(found.pop("by_field"), names)
+        found["refusals"] = refusals.entries(files, settings, set(found["quantizations"]))
         found["log_lines"], found["frames"] = lines.log_lines(files), {}
         for path in filter(lines.is_traced, files):
             if files[path].digest not in digests:

@@ -29,6 +29,7 @@ def declarations(folder: Path, files: dict[str, File]) -> dict[str, dict[str, An
         "attention_backends": attention,
         "moe_backends": _values(flags.specs, "--moe-backend"),
         "all2all_backends": all2all,
+        "kv_connectors": names.kv_connectors(source),
         "load_formats": names.load_formats(source),
         "tool_parsers": names.parsers(source, "**/tool_parsers/*.py"),
         "reasoning_parsers": names.parsers(source, "reasoning/*.py", "**/reasoning_parsers/*.py"),

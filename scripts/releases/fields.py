@@ -53,10 +53,18 @@ def nested_fields(source: Source, class_name: str, path: str) -> dict[str, Spec]
             found[f"{path}.{name}"] = {"internal": True}
             continue
         spec = found[f"{path}.{name}"] = field_spec(source, class_name, name)
+        if _is_required(field.value):
+            spec["required"] = True
         if inner := config_class(source, source.hint(field.annotation)):
             spec |= {"closed": True} if is_closed(source, inner) else {}
             found |= nested_fields(source, inner, f"{path}.{name}")
     return found
+
+
+def _is_required(value: ast.expr | None) -> bool:
+    if isinstance(value, ast.Call) and name_of(value.func) in ("field", "Field"):
+        return not (value.args or keyword(value, "default") or keyword(value, "default_factory"))
+    return value is None
 
 
 def field_spec(source: Source, class_name: str, name: str) -> Spec:

@@ -126,7 +126,8 @@ class _ParserCode:
         """From `**model_kwargs["dtype"]`, which stands for a field of a config class."""
         for spread in (k.value for k in call.keywords if k.arg is None):
             for node in ast.walk(self._aliases.get(name_of(spread), spread)):
-                owner = self._classes.get(name_of(getattr(node, "value", None)), "")
+                holder = getattr(node, "value", None)
+                owner = self._classes.get(name_of(holder)) or _class_given_to_get_kwargs(holder)
                 name = self._field_of(node)
                 if name in self._source.fields(owner):
                     spec = _generated_spec(self._source, owner, name)
@@ -142,10 +143,9 @@ class _ParserCode:
 
     def _field_of(self, node: ast.AST) -> str:
         match self._aliases.get(node.id, node) if isinstance(node, ast.Name) else node:
-            case ast.Subscript(value=owner, slice=ast.Constant(value=str(name))) if name_of(
-                owner
-            ).endswith("_kwargs"):
-                return name
+            case ast.Subscript(value=owner, slice=ast.Constant(value=str(name))):
+                is_options = name_of(getattr(owner, "func", owner)).endswith("_kwargs")
+                return name if is_options else ""
         return ""
 
     def _note_change(self, node: ast.AST) -> None:
@@ -167,6 +167,11 @@ class _ParserCode:
                 return
         if isinstance(key, ast.Constant) and (field := self._field_of(options)):
             self._changes.setdefault(field, {})[key.value] = new
+
+
+def _class_given_to_get_kwargs(node: ast.AST | None) -> str:
+    is_call = isinstance(node, ast.Call) and name_of(node.func) == "get_kwargs"
+    return name_of(node.args[0]) if is_call else ""
 
 
 def _generated_spec(source: Source, class_name: str, name: str) -> Spec:

@@ -7,7 +7,7 @@ from typing import Any
 
 from scripts.releases.files import File
 
-from vtrace.upstream.digests import BLANK_LINE, PLAIN_LINE, byte_digest
+from vtrace.upstream.digests import byte_digest, code_digest
 
 # The files that most tracebacks pass through.
 _TRACED = re.compile(
@@ -19,7 +19,6 @@ _TRACED = re.compile(
     r"|model_executor/models/(?:registry|utils)\.py|v1/attention/backends/.*"
     r"|model_executor/layers/(?:linear|(?:attention|quantization)/\w+|fused_moe/layer)\.py"
 )
-_MAY_RAISE = re.compile(r"[\w\])]\(|^\s*(?:raise|assert|from|import)\b")
 
 
 def is_traced(path: str) -> bool:
@@ -32,13 +31,7 @@ def line_digests(file: File) -> bytes:
     # An inner scope comes after the one that holds it.
     for name, first, last in file.facts["scopes"]:
         functions[first - 1 : last] = [byte_digest(name)] * (last - first + 1)
-    return bytes(functions) + bytes(map(_code_digest, lines))
-
-
-def _code_digest(line: str) -> int:
-    if line.strip()[:1] in ("", "#"):
-        return BLANK_LINE
-    return byte_digest(line) if _MAY_RAISE.search(line) else PLAIN_LINE
+    return bytes(functions) + bytes(map(code_digest, lines))
 
 
 def packed(changes: dict[str, bytes | None]) -> dict[str, Any]:

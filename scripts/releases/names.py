@@ -85,6 +85,11 @@ def load_formats(source: Source) -> list[str]:
     return listed or list(source.members("LoadFormat").values())
 
 
+def kv_connectors(source: Source) -> Iterator[str]:
+    for module in source.modules("distributed/kv_transfer/kv_connector/factory.py"):
+        yield from (source.value(call.args[0]) for call in calls(module, "register_connector"))
+
+
 def parsers(source: Source, *patterns: str) -> Iterator[str]:
     for module in source.modules(*patterns, holding="_PARSERS_TO_REGISTER"):
         for name, table in assignments(module.body).items():

@@ -25,6 +25,9 @@ _TOO_COMMON = (
 )
 _NOT_SERVING = ("benchmarks/", "collect_env.py")
 _SHARED_WORDS = 0.5
+# In the same function, one shared word of this length is a sign of rewording.
+_TELLING_LENGTH = 5
+_FILLERS = frozenset(("support", "supported", "supports", "model", "models", "please", "requires"))
 
 
 @dataclass(frozen=True)
@@ -42,7 +45,7 @@ class Settings:
 
     def __init__(self, by_field: dict[str, str], names: set[str]) -> None:
         self._by_field = {key.lower(): flag for key, flag in by_field.items()}
-        self._names = names
+        self.names = names
 
     def of(self, tested: str, class_name: str) -> str | None:
         owner, _, name = tested.partition(".")
@@ -58,7 +61,7 @@ class Settings:
             owner = owner.replace("_", "").lower()
             is_core = owner in ("modelconfig", "cacheconfig", "parallelconfig", "schedulerconfig")
             found = self._by_field.get(f"{owner}.{name}", flag if is_core else "")
-        return found if found in self._names and found not in _TOO_COMMON else None
+        return found if found in self.names and found not in _TOO_COMMON else None
 
 
 def sites_of(files: dict[str, File], settings: Settings) -> Iterator[Site]:
@@ -87,9 +90,15 @@ class Refusals:
     def __init__(self) -> None:
         self._earlier: list[Site] = []
         self._dropped: set[str] = set()
+        self._features: set[str] = set()
 
-    def entries(self, files: dict[str, File], settings: Settings) -> dict[str, Any]:
-        """For each digest, the settings by file; or `dropped`."""
+    def entries(
+        self, files: dict[str, File], settings: Settings, methods: set[str]
+    ) -> dict[str, Any]:
+        """For each digest, the settings by file; or `dropped`. `methods` are the quantizations."""
+        features = settings.names | methods
+        removed, self._features = self._features - features, features
+        removed |= {name.lstrip("-").replace("-", "_").lower() for name in removed}
         sites = list(sites_of(files, settings))
         found: dict[str, Any] = {}
         for site in sites:
@@ -102,7 +111,10 @@ class Refusals:
         kept = {
             site.digest
             for site in gone
-            if (site.path, site.test) in tests or _may_live_on(site, new, files)
+            if (site.path, site.test) in tests
+            or _may_live_on(site, new, files)
+            # The check went because its feature did.
+            or not removed.isdisjoint({*site.settings, *site.words})
         }
         self._dropped = (self._dropped - set(found)) | ({site.digest for site in gone} - kept)
         self._earlier = sites
@@ -118,5 +130,9 @@ def _may_live_on(site: Site, new: list[Site], files: dict[str, File]) -> bool:
         other.test == site.test
         or (site.settings and set(other.settings) == set(site.settings))
         or len(site.words & other.words) >= _SHARED_WORDS * len(site.words | other.words)
+        or (
+            (other.path, other.function) == (site.path, site.function)
+            and any(len(word) >= _TELLING_LENGTH for word in site.words & other.words - _FILLERS)
+        )
         for other in new
     )

@@ -162,6 +162,8 @@ class Source:
                 self.hint(self._constants[name], hint)
             case ast.Name(id=name) if literal := self._imported_literal(name):
                 self.hint(literal, hint)
+            case ast.Name(id=name) if self._is_dict_subclass(name):
+                hint.types.add("dict")
             case ast.BinOp(left=left, right=right):
                 self.hint(right, self.hint(left, hint))
             case ast.Subscript(value=outer, slice=inner):
@@ -169,6 +171,10 @@ class Source:
             case _:
                 hint.types.add(name_of(node))
         return hint
+
+    def _is_dict_subclass(self, name: str) -> bool:
+        bases = self.classes[name].bases if name in self.classes else ()
+        return any(name_of(getattr(base, "value", base)) == "dict" for base in bases)
 
     def _imported_literal(self, name: str) -> ast.expr | None:
         path = self._imports.get(name)

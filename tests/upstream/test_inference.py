@@ -33,7 +33,9 @@ def test_log_tags_alone_are_enough():
 
 
 def test_one_file_with_other_lines_means_a_fork():
-    forked = re.sub(r'(engine/arg_utils\.py", line )(\d+)', lambda m: f"{m[1]}{int(m[2]) + 3}", BARE)
+    forked = re.sub(
+        r'(engine/arg_utils\.py", line )(\d+)', lambda m: f"{m[1]}{int(m[2]) + 3}", BARE
+    )
 
     assert forked != BARE
     assert release_of(forked) == (None, None, False)

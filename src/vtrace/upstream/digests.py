@@ -12,6 +12,7 @@ MAX_WORDS = 12
 BLANK_LINE = 0
 PLAIN_LINE = 1
 
+_MAY_RAISE = re.compile(r"[\w\])]\(|^\s*(?:raise|assert|from|import)\b")
 _WORD = re.compile(r"[a-z0-9_]+")
 
 
@@ -26,3 +27,10 @@ def phrase_digest(words: Sequence[str]) -> str:
 def byte_digest(text: str) -> int:
     """One byte for a function's name or a line of code. Spaces do not count."""
     return 2 + crc32("".join(text.split()).encode(errors="replace")) % 254
+
+
+def code_digest(line: str) -> int:
+    """Only lines that tracebacks often show get their own, which keeps the table small."""
+    if line.strip()[:1] in ("", "#"):
+        return BLANK_LINE
+    return byte_digest(line) if _MAY_RAISE.search(line) else PLAIN_LINE

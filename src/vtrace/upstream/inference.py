@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable
 from functools import lru_cache
 
-from vtrace.upstream.digests import BLANK_LINE, PLAIN_LINE, byte_digest
+from vtrace.upstream.digests import BLANK_LINE, byte_digest, code_digest
 from vtrace.upstream.sections import changes_of, releases, value_at
 
 _FRAME = re.compile(r'File ".*/vllm/([^"]+\.py)", line (\d{1,6}),? in (\S+)')
@@ -54,7 +54,7 @@ def _fits(digests: bytes, line: int, function: str, code: str) -> bool:
     is_named = function == "<module>" or not function.startswith("<")
     if is_named and digests[line - 1] != byte_digest(function):
         return False
-    return not code or digests[count + line - 1] in (PLAIN_LINE, byte_digest(code))
+    return not code or digests[count + line - 1] == code_digest(code)
 
 
 @lru_cache(maxsize=64)

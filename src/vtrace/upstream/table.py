@@ -20,6 +20,7 @@ Section = Literal[
     "model_types",
     "quantizations",
     "load_formats",
+    "kv_connectors",
     "attention_backends",
     "moe_backends",
     "all2all_backends",
@@ -168,13 +169,13 @@ def minor_of(sample: str) -> str:
     return sample.removesuffix(".0") if number_of(sample) >= _PATCHES_ADD_NOTHING else sample
 
 
-@cache
-def flag_aliases() -> dict[str, str]:
-    """Such as `-tp`, with the flag that each stands for."""
+@lru_cache(maxsize=64)
+def flag_aliases(release: Release | None = None) -> dict[str, str]:
+    """Such as `-tp`, with the flag that each stands for: in this release, or in any."""
     return {
         alias: flag
         for flag in names_in("flags")
-        for spec in changes_of("flags", flag).values()
+        for spec in ([release.spec(flag)] if release else changes_of("flags", flag).values())
         for alias in (spec or {}).get("aliases", ())
         if not changes_of("flags", alias)
     }
