@@ -169,7 +169,7 @@ def _where_both_state(
 def _facts_of(side: Side) -> dict[DiffSection, dict[str, str]]:
     run, case = side.run, side.case
     packages = {name: v for name, v in case.packages.items() if name != "vllm"}
-    version = run.vllm_version or case.packages.get("vllm")
+    version = run.stated_version or case.packages.get("vllm")
     return {
         "model": _stated({"model": run.model}),
         "settings": {

@@ -198,7 +198,7 @@ def _is_same(db: Database, row: Row, seen: SeenRun, columns: dict[str, Any]) -> 
         fits = _is_start_of(*sorted((stored, run), key=_length))
     elif row["closing"] and row["closing"] == columns["closing"]:
         # The tail of a log, as `docker logs --tail` gives it.
-        return not (stored.vllm_version and run.vllm_version)
+        return not (stored.stated_version and run.stated_version)
     else:
         # It was first read before any line with a time had come.
         is_early = not stored.started and not (stored.phase and run.started)
@@ -244,7 +244,7 @@ def _accounts_for(later: list[Incident], earlier: list[Incident], same_input: bo
 
 
 def _agree(one: Run, other: Run) -> bool:
-    pairs = [(one.model, other.model), (one.vllm_version, other.vllm_version)]
+    pairs = [(one.model, other.model), (one.stated_version, other.stated_version)]
     pairs += [(value, other.launch.flags.get(name)) for name, value in one.launch.flags.items()]
     return all(a is None or b is None or a == b for a, b in pairs)
 

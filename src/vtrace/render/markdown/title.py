@@ -27,7 +27,7 @@ def title_of(subject: Subject) -> str:
     run = subject.run
     words = _words_of(subject.incident) if subject.has_incident else "No failure in the log"
     model = run and run.model and _model_name(run.model)
-    version = run and run.vllm_version and f"vLLM {run.vllm_version.partition('+')[0]}"
+    version = run and run.stated_version and f"vLLM {run.stated_version.partition('+')[0]}"
     if context := ", ".join(shorten(fact, 40) for fact in (model, version) if fact):
         words += f" ({context})"
     words = " ".join(printable(words).replace("`", "").split())
