@@ -135,6 +135,11 @@ def test_what_a_series_of_pages_shows(text, expected):
     assert signatures(text) == expected
 
 
+def test_a_sample_between_two_requests_does_not_hide_the_sequence_limit():
+    (incident,) = diagnose_text(timed(load(0, 7, 0.0, 100), load(1, 7, 0.01, 9000))).incidents
+    assert (incident.signature, incident.fixes[0].changes[0].new) == ("sequence-limit-reached", "8")
+
+
 def test_files_are_ordered_by_their_counters_and_timed_by_their_dates(tmp_path):
     for name, tokens, when in (("b", 100, 1e9), ("a", 700, 1e9 + 60)):
         (tmp_path / name).write_text(load(1, tokens=tokens))

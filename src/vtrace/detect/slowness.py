@@ -34,7 +34,7 @@ def _queueing(log: RunLog, series: list[LoadSample]) -> Iterator[Finding]:
     limit = _sequence_limit(log, series)
     reasons: dict[str, Callable[[LoadSample], bool]] = {
         "kv-cache-saturated": lambda s: s.kv_percent >= _FULL_PERCENT or s.preemptions > 0,
-        "sequence-limit-reached": lambda s: s.running == limit,
+        "sequence-limit-reached": lambda s: limit is not None and _is_at(s, limit),
         "prefill-bound": _is_prefill_bound,
         "queue-blocked-by-cache": lambda s: s.kv_percent >= _HALF_PERCENT and s.prompt_rate == 0,
         # A measured wait is worth reporting even if its reason is unknown.
@@ -54,6 +54,13 @@ def _queueing(log: RunLog, series: list[LoadSample]) -> Iterator[Finding]:
         yield _finding(log, "long-queue", series[-1:])
     elif period and _is_long_queue(log, period, series):
         yield _finding(log, name, period)
+
+
+def _is_at(sample: LoadSample, limit: int) -> bool:
+    """The count is taken after a step, when the requests that ended are not replaced yet."""
+    # A log has enough lines to find the exact limit; a few pages do not.
+    missing = max(1, limit // 20) if sample.is_from_metrics else 0
+    return limit - missing <= sample.running <= limit
 
 
 def _is_prefill_bound(sample: LoadSample) -> bool:
@@ -86,7 +93,7 @@ def _sequence_limit(log: RunLog, series: list[LoadSample]) -> int | None:
     if stated.isdecimal():
         return int(stated)
     most = max(sample.running for sample in series)
-    plateau = [sample for sample in series if sample.running == most and sample.waiting]
+    plateau = [sample for sample in series if _is_at(sample, most) and sample.waiting]
     if series[0].is_from_metrics:
         # The other limit with room in the cache is the token budget, which prefill fills.
         is_limit = len(plateau) > len(series) // 2 and not any(map(_is_prefill_bound, plateau))
@@ -155,8 +162,12 @@ def _cache_grows(period: list[LoadSample]) -> bool:
 def _finding(log: RunLog, name: str, period: list[LoadSample]) -> Finding:
     worst = max(period, key=lambda sample: (sample.kv_percent, sample.waiting))
     shown = worst if name == "kv-cache-saturated" else period[0]
+    running = shown.running
+    if name == "sequence-limit-reached":
+        shown = max(period, key=lambda sample: sample.running)
+        running = max(shown.running, 1)
     values = {
-        "running": str(shown.running),
+        "running": str(running),
         "waiting": str(max(sample.waiting for sample in period)),
         "wanted": str(max(sample.running + sample.waiting for sample in period)),
         "kv_percent": f"{worst.kv_percent:g}",
@@ -174,7 +185,7 @@ def _finding(log: RunLog, name: str, period: list[LoadSample]) -> Finding:
     if shown.prefill_share is not None:
         values["prefill_percent"] = f"{100 * shown.prefill_share:.0f}"
     if name == "sequence-limit-reached" and "--max-num-seqs" not in log.run.settings:
-        values["inferred_limit"] = str(shown.running)
+        values["inferred_limit"] = str(running)
     evidence = [_cite(log, period[-1])] if period[-1] is not shown else []
     return Finding(name, _cite(log, shown), values, evidence)
 

@@ -56,9 +56,9 @@ def _sample(server: Server) -> tuple[str, MetricsPage]:
 
 
 def _is_unclear(change: MetricsPage) -> bool:
-    """Requests wait and none has ended, or requests run and no token was counted."""
+    """Requests wait and none has ended or runs, or requests run and no token was counted."""
     return any(
-        (engine.queued and not engine.finished)
+        (engine.queued and not (engine.finished and engine["running"]))
         or (engine["running"] and not engine["generation_tokens"] + engine["prompt_tokens"])
         for engine in change.engines.values()
     )
