@@ -141,8 +141,38 @@ def test_a_bug_is_told_from_a_refusal(error, place, code, nature):
     assert crash(error, RUNNER, place, code=code).nature == nature
 
 
+def test_a_broad_refusal_leads_with_a_command():
+    error = "ValueError: Dual batch overlap (DBO) is not compatible with odd rows."
+
+    incident = crash(
+        error, "vllm/config/vllm.py:__post_init__", code="raise ValueError(", enable_dbo=True
+    )
+
+    assert (incident.meaning, incident.nature) == ("broad", "refusal")
+    assert incident.fixes[0].changes[0].name == "--enable-dbo"
+
+
+def test_an_mla_model_is_not_given_a_backend_without_mla():
+    incident = crash(
+        "AssertionError",
+        "vllm/v1/attention/backends/mla/common.py:prefill",
+        "vllm/vllm_flash_attn/interface.py:run",
+    )
+
+    assert "--attention-backend=TRITON_ATTN" not in changed(incident)
+
+
+def test_an_error_of_the_machine_gets_no_upgrade():
+    assert crash("BrokenPipeError: the gate closed", MODEL).fixes == []
+
+
 def test_a_wrong_value_gets_no_upgrade():
-    assert crash("ValueError: Rows must be even.", MODEL, code="raise ValueError(").fixes == []
+    assert (
+        crash(
+            "ValueError: Rows must be even.", "vllm/renderers/rows.py:go", code="raise ValueError("
+        ).fixes
+        == []
+    )
 
 
 def test_a_refusal_that_a_later_release_dropped_names_that_release():

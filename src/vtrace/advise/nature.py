@@ -27,8 +27,15 @@ _NOT_SUPPORTED = re.compile(
     r"(?i)(?:not|n't|only|un) ?(?:(?:yet|currently|be) )*support|supported only"
     r"|not (?:yet )?implemented"
     r"|(?:in|not )compatible|cannot be (?:used|combined|enabled)|mutually exclusive|not allowed"
+    r"|requires (?!that|a positive|at least|[`-])|(?:does|do) not work with|conflicts with"
 )
-_INSTRUCTION = re.compile(r"(?i)\b(?:must|require[sd]?|please|needs?|should)\b|(?<!\w)--[a-z]")
+_INSTRUCTION = re.compile(
+    r"(?i)\b(?:must|cannot|require[sd]?|please|needs?|should)\b|(?<!\w)--[a-z]"
+)
+_SYSTEM_ERROR = re.compile(
+    r"(?:OS|FileNotFound|Permission|\w*Connect\w*|BrokenPipe|\w*HTTP|SSL|Memory)Error"
+    r"|KeyboardInterrupt"
+)
 _RAISED_ON_PURPOSE = re.compile(r"raise [\w.]+\(")
 _TAKES_ARGUMENTS = (
     "vllm/entrypoints/llm.py",
@@ -37,6 +44,8 @@ _TAKES_ARGUMENTS = (
     "vllm/sampling_params.py",
     "vllm/utils",
 )
+_ENGINE = ("vllm/v1/", "vllm/model_executor/", "vllm/models/", "vllm/lora/", "vllm/attention/")
+_SETTING = re.compile(r"(?<!\w)--[a-z]|\bVLLM_")
 _CHECKS = ("ValueError", "NotImplementedError", "RuntimeError", "ValidationError")
 
 
@@ -80,11 +89,22 @@ def _may_be_bad_input(failure: Failure) -> bool:
     return has_caller and all(call.path.startswith(_TAKES_ARGUMENTS) for call in inside)
 
 
+def is_about_the_machine(failure: Failure) -> bool:
+    """No release of vLLM mends a missing file or a lost connection."""
+    return _SYSTEM_ERROR.fullmatch(failure.class_name) is not None
+
+
 def reads_as_refusal(failure: Failure) -> bool:
-    return says_unsupported(failure) or bool(_INSTRUCTION.search(failure.message))
+    return _says_unsupported(failure) or bool(_INSTRUCTION.search(failure.message))
 
 
-def says_unsupported(failure: Failure) -> bool:
-    """Such a limit may be gone in a later release. A wrong value stays wrong."""
+def is_a_limit(failure: Failure) -> bool:
+    """A limit of vLLM may be gone in a later release. A wrong value in the launch stays wrong."""
+    is_in_the_engine = bool(failure.calls) and failure.calls[-1].path.startswith(_ENGINE)
+    names_a_setting = _SETTING.search(failure.message) is not None
+    return _says_unsupported(failure) or (is_in_the_engine and not names_a_setting)
+
+
+def _says_unsupported(failure: Failure) -> bool:
     is_missing = failure.class_name == "NotImplementedError"
     return is_missing or bool(_NOT_SUPPORTED.search(failure.message))

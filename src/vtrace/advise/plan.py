@@ -6,7 +6,7 @@ from vtrace.advise import versions
 from vtrace.advise.failure import Failure
 from vtrace.advise.fixes import fixes_from
 from vtrace.advise.formulas.inputs import Inputs
-from vtrace.advise.nature import says_unsupported
+from vtrace.advise.nature import is_a_limit, is_about_the_machine
 from vtrace.advise.suspects import RankedFeature
 from vtrace.library.patterns import Patterns
 from vtrace.library.projects import Project
@@ -51,18 +51,20 @@ class Planner:
         owner: Project | None,
     ) -> list[Fix]:
         run, switches = self.inputs.run, self.switches(ranked)
-        if refusal and refusal.dropped_in:
-            rule = versions.upgrade_to(run, minor_of(refusal.dropped_in), "does not refuse this")
-            return [*self.fixes([rule]), *switches]
-        if nature == "refusal" and not says_unsupported(self.failure):
+        if nature == "refusal" and not is_a_limit(self.failure):
             return [*switches, *self._tested_settings(refusal, switches)]
+        if refusal and refusal.dropped_in:
+            rule = versions.upgrade_to(
+                run, minor_of(refusal.dropped_in), "no longer has this check"
+            )
+            return [*self.fixes([rule]), *switches]
         # A switch gets the server running at once, unless it takes away what the user came for.
         top = ranked[0] if ranked else None
         is_cheap = top and top.is_likely and not top.feature.essential
         lead = switches[:1] if is_cheap and top and self._switches_of(top) else []
         rest = [*switches[len(lead) :], *self._tested_settings(refusal, switches)]
         back = [versions.downgrade(run)] if nature == "bug" else []
-        return [*lead, *self.fixes(self._version_rules(owner)), *rest, *self.fixes(back)]
+        return [*lead, *self.fixes(self._version_rules(owner, nature)), *rest, *self.fixes(back)]
 
     def with_upgrade(self, fixes: list[Fix]) -> list[Fix]:
         """An upgrade is never far down the list, since many such failures are bugs."""
@@ -73,15 +75,15 @@ class Planner:
         upgrades = upgrades or self.fixes([versions.upgrade(self.inputs.run, "may have the fix")])
         return [*rest[:_BEFORE_AN_UPGRADE], *upgrades, *rest[_BEFORE_AN_UPGRADE:]]
 
-    def _version_rules(self, owner: Project | None) -> list[FixRule]:
+    def _version_rules(self, owner: Project | None, nature: Nature | None) -> list[FixRule]:
         failure, run = self.failure, self.inputs.run
-        if failure.exception is None and not failure.calls:
+        if (failure.exception is None and not failure.calls) or is_about_the_machine(failure):
             return []
         if owner and owner.kind == "plugin":
             return [FixRule(summary=f"Upgrade {owner.name} and vLLM to releases that match")]
         if owner and owner.kind in ("host", "script", "client"):
             return []
-        hope = "may support this" if says_unsupported(failure) else "may have the fix"
+        hope = "may support this" if nature == "refusal" else "may have the fix"
         upgrade = versions.upgrade(run, hope)
         package = self._raising_package()
         is_mismatch = package in _CHANGING_LIBRARIES or failure.class_name in _INTERFACE_ERRORS
@@ -119,5 +121,9 @@ def distinct(fixes: list[Fix]) -> list[Fix]:
     kept: dict[object, Fix] = {}
     for fix in fixes:
         changes = tuple((change.name, change.new) for change in fix.changes)
-        kept.setdefault(changes or fix.summary, fix)
+        is_upgrade = "upgrade" in fix.summary[:7].lower() and versions.is_version_change(
+            fix.summary
+        )
+        first = kept.setdefault(changes or is_upgrade or fix.summary, fix)
+        first.feature = first.feature or fix.feature
     return list(kept.values())

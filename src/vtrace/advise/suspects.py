@@ -66,7 +66,7 @@ class FeatureRanker:
     # The settings that vLLM tests before it raises this message.
     tested: tuple[str, ...] = ()
     is_reported_late: bool = False
-    # A known log line is fixed text, and may list features that have no part in this failure.
+    # False for a message that may name features which have no part in the failure.
     reads_message: bool = True
 
     def ranked(self) -> list[RankedFeature]:
@@ -95,8 +95,7 @@ class FeatureRanker:
         is_off = flags and knows_every_flag(run) and not (shown or feature.default)
         if is_off and ranked.score < _RAISED_IN_IT:
             return RankedFeature(feature)
-        if self.reads_message:
-            self._add_message(ranked)
+        self._add_message(ranked)
         is_on = bool(shown) or is_default
         phase = self.failure.scene.phase
         if is_on and phase in feature.phases:
@@ -126,6 +125,8 @@ class FeatureRanker:
         settings = {_flag_of(sign.setting) for sign in feature.on if sign.setting}
         if tested := next((name for name in self.tested if _flag_of(name) in settings), None):
             ranked.add(_TESTED_BY_THE_CHECK, f"vLLM tests {tested} before it raises this")
+        if not self.reads_message:
+            return
         code = "" if self.is_reported_late else failure.code
         for part, text in (("the message", failure.message), ("the line that failed", code)):
             if feature.words and (found := self.patterns.search(feature.words, text)):

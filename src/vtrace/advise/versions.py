@@ -1,5 +1,6 @@
 """Fixes that change the version of vLLM, or of a library that it calls."""
 
+import re
 import shlex
 
 from vtrace.launch.settings import release_of_run
@@ -7,6 +8,8 @@ from vtrace.library.schema import FixRule
 from vtrace.model.run import Run
 from vtrace.upstream.requirements import bounded_requirement
 from vtrace.upstream.table import Number, latest_release, number_of, release_for
+
+_VERSION_CHANGE = re.compile(r"(?i)(?:(?:up|down)grade|go back) (?:to (?:\w+ ){0,2})?vllm")
 
 
 def upgrade(run: Run, hope: str) -> FixRule:
@@ -55,7 +58,7 @@ def release_range(run: Run) -> tuple[Number, Number]:
 
 
 def is_version_change(summary: str) -> bool:
-    return summary.lower().startswith(("upgrade vllm", "upgrade to vllm", "downgrade vllm"))
+    return _VERSION_CHANGE.search(summary) is not None
 
 
 def _rule(run: Run, summary: str, *arguments: str) -> FixRule:

@@ -1,9 +1,11 @@
 """Adds what the cited line does not say: a known bug, the feature at fault, and what to try."""
 
+from dataclasses import replace
+
 from vtrace.advise import known_bugs, versions
 from vtrace.advise.failure import failure_of
 from vtrace.advise.formulas.inputs import Inputs
-from vtrace.advise.nature import nature_of, reads_as_refusal
+from vtrace.advise.nature import is_a_limit, nature_of, reads_as_refusal
 from vtrace.advise.plan import Planner, distinct
 from vtrace.advise.suspects import FeatureRanker
 from vtrace.cause.candidates import Candidate
@@ -47,17 +49,23 @@ def add_guidance(
     if root.role == "cause" and incident.tracker_url:
         query = search_query(failure, root.log.run.secrets)
         incident.search_url = query and f"{incident.tracker_url}?{query}"
-    if incident.involves_vllm and incident.severity != "warning":
-        if signature is None:
-            _guide_unnamed(incident, root, planner)
-        elif root.traits.is_often_a_bug and nature_of(failure, is_known_check=False) == "bug":
-            # The signature knows the area, but its advice is for mistakes in the input.
-            chosen, own = _chosen_by_evidence(signature, planner), incident.fixes
-            _guide_unnamed(incident, root, planner)
-            others = [fix for fix in own if not versions.is_version_change(fix.summary)]
-            incident.fixes = distinct([*chosen, *incident.fixes, *others])
-        elif root.traits.feature_fixes or (signature.category is None and failure.calls):
-            _guide_broad(incident, root, signature, planner)
+    if not incident.involves_vllm or incident.severity == "warning":
+        return
+    traits, refusal = root.traits, _refusal_of(planner)
+    nature = nature_of(failure, is_known_check=refusal is not None)
+    if signature is None:
+        _guide(incident, root, planner, nature, refusal)
+    elif (nature == "bug" and traits.is_often_a_bug) or (
+        nature == "refusal" and traits.is_often_a_refusal
+    ):
+        # The signature knows only the area, so most of its advice comes after this.
+        own, ahead = incident.fixes, _chosen_by_evidence(signature, planner)
+        if nature == "refusal":
+            ahead += [fix for fix in own if fix.changes] if is_a_limit(failure) else own
+        _guide(incident, root, planner, nature, refusal)
+        incident.fixes = distinct([*ahead, *incident.fixes, *own])
+    elif traits.feature_fixes or (signature.category is None and failure.calls):
+        _guide_broad(incident, root, signature, planner)
 
 
 def _scene_of(root: Candidate) -> Scene:
@@ -96,16 +104,33 @@ def _add_known_bug(incident: Incident, table: Bug, planner: Planner) -> None:
     incident.fixes[position:position] = planner.fixes(known_bugs.downgrade_rules(bug, run))
 
 
-def _guide_unnamed(incident: Incident, root: Candidate, planner: Planner) -> None:
-    failure, run = planner.failure, planner.inputs.run
-    frame = failure.calls[-1].path if failure.calls else ""
-    is_vllms = not failure.calls or failure.calls[-1].is_vllm
-    refusal = refusal_for(failure.message, release_of_run(run), frame) if is_vllms else None
-    incident.nature = nature_of(failure, is_known_check=refusal is not None)
-    if incident.nature == "bug" or not reads_as_refusal(failure):
-        refusal = None
-    ranked = FeatureRanker(failure, planner.patterns, refusal.settings if refusal else ()).ranked()
-    if incident.nature == "refusal" or failure.exception is None:
+def _refusal_of(planner: Planner) -> Refusal | None:
+    failure = planner.failure
+    last = failure.calls[-1] if failure.calls else None
+    if (last and not last.is_vllm) or not reads_as_refusal(failure):
+        return None
+    return refusal_for(
+        failure.message, release_of_run(planner.inputs.run), last.path if last else ""
+    )
+
+
+def _guide(
+    incident: Incident,
+    root: Candidate,
+    planner: Planner,
+    nature: Nature | None,
+    refusal: Refusal | None,
+) -> None:
+    failure = planner.failure
+    incident.nature = nature
+    # The message about a wrong value names its setting, not a feature that is broken.
+    is_wrong_value = nature == "refusal" and not is_a_limit(failure)
+    if is_wrong_value and refusal:
+        refusal = replace(refusal, dropped_in=None)
+    tested = refusal.settings if refusal else ()
+    ranker = FeatureRanker(failure, planner.patterns, tested, reads_message=not is_wrong_value)
+    ranked = [each for each in ranker.ranked() if not (is_wrong_value and each.feature.essential)]
+    if nature == "refusal" or failure.exception is None:
         ranked = [each for each in ranked if each.is_likely]
     incident.suspects = [each.suspect for each in ranked]
     plugins = (p for call in failure.calls if (p := owner_of(call.path)) and p.kind == "plugin")

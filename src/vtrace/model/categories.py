@@ -29,6 +29,7 @@ class Traits:
     # For a broad signature: where the switches of the feature at fault go among its own fixes.
     feature_fixes: Literal["first", "second"] | None = None
     is_often_a_bug: bool = False
+    is_often_a_refusal: bool = False
     # The GPU reports the fault at a later call, so the frames are of other code.
     is_reported_late: bool = False
     # Which memory ran short.
