@@ -134,7 +134,7 @@ def _layer(text: ConfigSection, index: int, kind: str) -> ModelLayer:
         mixer = "full+state"
     elif mixer == "window" and not _window(text):
         mixer = "full"
-    elif not text.count("num_attention_heads"):
+    elif not text.count("num_attention_heads") or text.model_type == "mamba2":
         has_mlp = False
     elif text.model_type == "nemotron_h":
         has_mlp = mixer == "none"
