@@ -68,6 +68,10 @@ OLD = {"vllm_version": "0.10.2"}
         ({"architectures": ["BertModel"]}, "--runner generate", {}, "runner-unsupported-by-model"),
         ({}, "--quantization awq", {}, "checkpoint-not-quantized"),
         ({}, "--quantization fp8", {}, ""),
+        ({}, "--quantization mxfp4 --dtype half", {}, ""),
+        (FP8, "--dtype float32", {}, "quantization-dtype-unsupported"),
+        ({"model_type": "novel"}, "", {}, "model-type-unrecognized"),
+        ({}, "--config-format mistral", {}, "mistral-format-mixed"),
         (AWQ, "--quantization gptq", {}, "quantization-mismatch"),
         (AWQ, "--quantization awq_marlin", {}, ""),
         (AWQ, "", OLD, ""),
@@ -154,6 +158,14 @@ def test_an_adapter_is_checked_against_the_rank_limit(tmp_path):
     assert list(findings(command)) == ["lora-rank-too-high"]
     assert list(findings(f"{command} --max-lora-rank 64")) == []
     assert list(findings(f"{command}/none")) == ["lora-adapter-not-found"]
+
+
+def test_a_draft_model_needs_the_same_vocabulary(tmp_path):
+    model = write_folder(tmp_path / "m", model_files())
+    for size, expected in ((100, []), (101, ["settings-conflict"])):
+        draft = config_folder(tmp_path / "d", TINY | {"vocab_size": size})
+        option = json.dumps({"method": "draft_model", "model": str(draft)})
+        assert list(findings(f"vllm serve {model} --speculative-config '{option}'")) == expected
 
 
 def test_a_parser_of_another_family_needs_no_files():

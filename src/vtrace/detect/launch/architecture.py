@@ -11,6 +11,7 @@ from vtrace.model.deployment import Deployment
 from vtrace.model.findings import Finding
 from vtrace.sizing.model_config import ModelConfig, model_types
 from vtrace.sizing.plan import PIPELINE, size_of
+from vtrace.upstream.requirements import allows
 from vtrace.upstream.table import Release, lifetime, minor_of, span
 
 _REMOTE_CODE = "--trust-remote-code"
@@ -31,6 +32,7 @@ def find(deployment: Deployment, config: ModelConfig) -> Iterator[Finding]:
         return
     name = next((a for a in config.architectures if newest.has(a, "architectures")), None)
     if name:
+        yield from _unknown_type(config, newest, sure=is_stock)
         yield from _abilities(deployment, config, newest.spec(name, "architectures"), sure=is_stock)
     elif config.architectures:
         yield from _unsupported(
@@ -51,6 +53,25 @@ def _has_plugins(deployment: Deployment) -> bool:
 
 def _is_known_type(model_type: str, release: Release) -> bool:
     return model_type in model_types()["types"] or bool(release.has(model_type, "model_types"))
+
+
+def _unknown_type(config: ModelConfig, release: Release, *, sure: bool) -> Iterator[Finding]:
+    name = config.top.model_type
+    if not name or _is_known_type(name, release) or config.top.table("auto_map"):
+        return
+    # A transformers that is newer than the table may know the type, if this vLLM allows one.
+    major, minor, *_ = model_types()["transformers"].split(".")
+    is_table_current = allows(release, "transformers", f"{major}.{int(minor) + 1}.0") is False
+    reason = f"Neither this vLLM nor transformers {major}.{minor} knows the model type {name}."
+    # An older transformers has some types that were removed later.
+    is_old = allows(release, "transformers", f"{major}.{minor}.0") is not True
+    yield problem(
+        "model-type-unrecognized",
+        MODEL,
+        reason,
+        sure=sure and is_table_current and not is_old,
+        model_type=name,
+    )
 
 
 def _remote_code(

@@ -4,14 +4,16 @@ from collections.abc import Iterator
 from pathlib import PurePath
 
 from vtrace.detect.launch.finding import problem
-from vtrace.launch.arguments import MODEL
+from vtrace.launch.arguments import MODEL, json_object
 from vtrace.model.checkpoint import Checkpoint, Lookup
 from vtrace.model.deployment import Deployment
 from vtrace.model.findings import Finding
 from vtrace.model.surroundings import Surroundings
 from vtrace.sizing import budget
+from vtrace.sizing.model_config import ModelConfig
 
-_DRAFT = "--speculative-config.model"
+_SPECULATION = "--speculative-config"
+_DRAFT = f"{_SPECULATION}.model"
 _FINDINGS: dict[Lookup, str] = {
     "no-folder": "model-path-not-found",
     "no-config": "model-config-not-found",
@@ -33,12 +35,19 @@ def find(deployment: Deployment) -> Iterator[Finding]:
     yield from _not_found(deployment, files.model, MODEL)
     if files.draft:
         yield from _not_found(deployment, files.draft, _DRAFT)
+        yield from _draft_vocabulary(deployment, files.model, files.draft)
     if files.tokenizer is not files.model and files.tokenizer.lookup in ("no-folder", "no-repo"):
         yield from _not_found(deployment, files.tokenizer, "--tokenizer")
     for adapter in files.adapters:
         yield from _adapter(deployment, adapter)
     if files.model.lookup != "found" or files.model.files is None:
         return
+    if settings.get("--config-format") == "mistral" and "params.json" not in files.model.files:
+        reason, mend = (
+            "The model has no params.json, so it is not in Mistral's format.",
+            {"--config-format": None},
+        )
+        yield problem("mistral-format-mixed", "--config-format", reason, mend=mend)
     # A folder with a config and nothing else is a stand-in for sizing, unless vLLM is here too.
     if not (here.has_vllm or files.model.has_weights or files.model.has_tokenizer):
         return
@@ -105,6 +114,23 @@ def _listed(names: list[str]) -> str:
         if len(names) == 1
         else f"Each of {len(names)} files, from {names[0]} on, is"
     )
+
+
+def _draft_vocabulary(
+    deployment: Deployment, model: Checkpoint, draft: Checkpoint
+) -> Iterator[Finding]:
+    sizes = [ModelConfig(one.config).text.count("vocab_size") for one in (model, draft)]
+    speculation = json_object(deployment.run.settings.get(_SPECULATION))
+    # Newer releases have an option for vocabularies that differ.
+    is_plain = speculation.get("method") == "draft_model" and not any(
+        "vocab" in key for key in speculation
+    )
+    if is_plain and all(sizes) and sizes[0] != sizes[1]:
+        reason = (
+            f"The draft model has {sizes[1]:,} tokens in its vocabulary,"
+            f" and the model {sizes[0]:,}."
+        )
+        yield problem("settings-conflict", _SPECULATION, reason, mend={_SPECULATION: None})
 
 
 def _adapter(deployment: Deployment, adapter: Checkpoint) -> Iterator[Finding]:

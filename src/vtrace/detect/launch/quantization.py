@@ -9,7 +9,7 @@ from vtrace.model.deployment import Deployment
 from vtrace.model.findings import Finding
 from vtrace.sizing.model_config import ModelConfig, conventions
 from vtrace.sizing.plan import asked_dtype, capability_of, dtype_of
-from vtrace.upstream.table import Release, lifetime
+from vtrace.upstream.table import Release
 
 _QUANTIZATION, _DTYPE = "--quantization", "--dtype"
 _AMPERE = 80
@@ -25,21 +25,20 @@ def find(deployment: Deployment, config: ModelConfig) -> Iterator[Finding]:
     if asked and (finding := _against_checkpoint(deployment, config, asked)):
         yield finding
     elif stored and not _names_for(stored, release):
-        # A plugin can add a method, and vLLM takes over some under another name.
+        # A plugin can add a method.
         yield problem(
             "quantization-method-unknown",
             MODEL,
             f"The checkpoint is quantized with {stored},"
             f" which vLLM {release.samples[0]} does not have.",
-            sure=lifetime(stored, "quantizations") is not None
-            and not _has_plugin(deployment, stored),
+            sure=not _may_have_plugin(deployment, stored),
             method=stored,
         )
     elif asked or stored:
         yield from _against_gpu(deployment, config, release, asked)
 
 
-def _has_plugin(deployment: Deployment, method: str) -> bool:
+def _may_have_plugin(deployment: Deployment, method: str) -> bool:
     here = deployment.surroundings
     return not (here and here.has_vllm) or any(
         (name.startswith("vllm-") and "plugin" in name) or method in name for name in here.packages
@@ -63,24 +62,18 @@ def _against_checkpoint(deployment: Deployment, config: ModelConfig, asked: str)
     if stored:
         if asked in _same_format(stored) or asked == "humming":
             return None
-        # A checkpoint's own method can be combined with quantization at load time.
-        is_online = "_per_" in asked or asked == "online"
         reason = f"The checkpoint is quantized with {stored}. vLLM reads that by itself."
-        return problem(
-            "quantization-mismatch",
-            _QUANTIZATION,
-            reason,
-            sure=not is_online,
-            asked=asked,
-            stored=stored,
-        )
+        return problem("quantization-mismatch", _QUANTIZATION, reason, asked=asked, stored=stored)
     names = files.model.files if files else None
     has_side_file = names is None or any(
         "quant" in name and name.endswith(".json") for name in names
     )
     if config.quantization.values or has_side_file or "compression_config" in config.top.values:
         return None
-    if asked not in conventions()["quantization"]["stored_only"]:
+    if (
+        asked not in conventions()["quantization"]["stored_only"]
+        or "--hf-overrides" in deployment.run.settings
+    ):
         return None
     reason = f"The checkpoint is not quantized, and vLLM cannot convert it to {asked}."
     return problem("checkpoint-not-quantized", _QUANTIZATION, reason, method=asked)
@@ -91,8 +84,11 @@ def _against_gpu(
 ) -> Iterator[Finding]:
     method, capability = asked or config.quant_method, capability_of(deployment)
     names = [asked] if asked and "modelopt" not in asked else _names_for(method, release)
-    specs = [release.spec(name, "quantizations") for name in names]
-    required = min(spec.get("min_capability", 0) for spec in specs)
+    specs = [spec for name in names if (spec := release.spec(name, "quantizations"))]
+    if not config.quant_method and (not specs or asked.startswith("mxfp")):
+        # These are short names for quantization at load time, in the releases that have it.
+        specs = [spec] if (spec := release.spec("online", "quantizations")) else specs
+    required = min((spec.get("min_capability", 0) for spec in specs), default=0)
     if method == "compressed-tensors" and _runs_on_marlin(config):
         required = _AMPERE if release.is_before("0.14") else _TURING
     if capability and capability < required:
@@ -122,17 +118,13 @@ def _against_gpu(
     if (
         dtype in ("float16", "bfloat16", "float32")
         and dtype not in allowed
+        and usable
         and all("dtypes" in s for s in usable)
     ):
         supported = "float16" if "float16" in allowed else "bfloat16"
         reason = f"The {method} kernels do not run in {dtype}."
-        name, sure = (
-            "quantization-dtype-unsupported",
-            deployment.run.platform != "cpu" or bool(asked),
-        )
-        yield problem(
-            name, _DTYPE, reason, sure=sure, dtype=dtype, method=method, supported=supported
-        )
+        name = "quantization-dtype-unsupported"
+        yield problem(name, _DTYPE, reason, dtype=dtype, method=method, supported=supported)
 
 
 def _runs_on_marlin(config: ModelConfig) -> bool:
