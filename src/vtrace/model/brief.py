@@ -5,6 +5,7 @@ from pydantic import Field
 from vtrace.model.base import Model
 from vtrace.model.diagnosis import Diagnosis
 from vtrace.model.fix import Action, Fix
+from vtrace.model.guidance import Meaning, Nature
 from vtrace.model.incident import Category, Confidence, Incident, NextStep, Severity
 from vtrace.model.phase import Phase
 from vtrace.model.run import Outcome
@@ -43,6 +44,11 @@ class BriefIncident(Model):
     place: str
     cause: str | None = None
     explanation: str = ""
+    # Whether the message has one known cause, and whether it looks like a bug in vLLM.
+    meaning: Meaning | None = None
+    nature: Nature | None = None
+    project: str | None = None
+    possible_causes: list[str] = Field(default_factory=list)
     fixes: list[BriefFix] = Field(default_factory=list)
     avoid: list[str] = Field(default_factory=list)
     collect: list[NextStep] = Field(default_factory=list)
@@ -90,6 +96,8 @@ def _explained(incident: Incident) -> BriefIncident:
     text = incident.cause.text
     brief.cause = text if len(text) <= _CAUSE_LENGTH else f"{text[:_CAUSE_LENGTH]}…"
     brief.explanation = incident.explanation
+    brief.meaning, brief.nature, brief.project = incident.meaning, incident.nature, incident.project
+    brief.possible_causes = [possible.cause for possible in incident.possible]
     brief.fixes = [_fix(fix, not n) for n, fix in enumerate(incident.fixes[:_FIXES])]
     brief.avoid, brief.collect = incident.avoid[:1], incident.collect[:_STEPS]
     return brief

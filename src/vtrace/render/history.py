@@ -19,9 +19,7 @@ def history_lines(incident: Incident, width: int, *, verbose: bool = False) -> I
     if history is None:
         return
     if release := describe_release(incident):
-        yield wrapped(
-            release[0], width, "Or   " if incident.fixes else "Try  ", lead_style="bold green"
-        )
+        yield wrapped(release[0], width, "Try  ", lead_style="bold green")
         if release[1]:
             yield Text(f"     {printable(release[1])}", style="bold")
     for position, ending in enumerate(history.endings if verbose else _brief(history.endings)):

@@ -8,6 +8,7 @@ from cmarkgfm.cmark import Options
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import logs
 import vtrace
 from support import CORPUS, invoke, spawn
 from vtrace.app.history.remembering import remember
@@ -255,3 +256,25 @@ def test_bad_arguments_are_named(arguments, complaint):
     result = invoke("report", *arguments, input=bytes(range(1, 7)) * 99)
     assert (result.exit_code, result.stdout) == (2, "")
     assert complaint in result.stderr
+
+
+def test_the_traceback_is_the_first_process_s_and_the_title_is_plain(tmp_path):
+    message = "CUDA error: an illegal memory access was encountered"
+    worker = logs.traceback(
+        f"torch.AcceleratorError: {message}", "worker_busy_loop", "fused_kernel"
+    )
+    relay = f"RuntimeError: Worker failed with error '{message}', please check the stack trace above for the root cause"
+    first = logs.traceback(
+        "RuntimeError: CUDA error: CUBLAS_STATUS_EXECUTION_FAILED when calling `gemm`", "matmul"
+    )
+    chain = f"{first}\n\nDuring handling of the above exception, another exception occurred:\n\n{worker}"
+    text = (
+        logs.start() + logs.logged("Worker_TP1 pid=31", "ERROR", chain) + logs.start_failure(relay)
+    )
+    body = invoke("report", "-", input=text).stdout
+    title, traceback = (
+        body.partition("\n")[0],
+        body.partition("## Traceback")[2].partition("\n##")[0],
+    )
+    assert "fused_kernel" in traceback and "run_engine_core" not in traceback
+    assert "CUDA error" in title and "`" not in title and "Worker failed" not in title

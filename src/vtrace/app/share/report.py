@@ -1,5 +1,6 @@
 """Writes a GitHub issue from logs or from a stored incident."""
 
+import re
 from collections.abc import Iterable, Sequence
 from itertools import islice, pairwise
 from pathlib import Path
@@ -9,6 +10,7 @@ from pydantic import Field
 from vtrace.app.diagnose.case import diagnose
 from vtrace.app.share.redacting import learn_openings, readable_twice
 from vtrace.incidents.differences import Side, compare
+from vtrace.library.projects import project_named
 from vtrace.model.base import Model
 from vtrace.model.diagnosis import Diagnosis
 from vtrace.model.errors import VtraceError
@@ -23,14 +25,7 @@ from vtrace.render.markdown.subject import Subject
 from vtrace.store.ids import is_incident_id, is_run_id
 
 _ATTEMPTS = 5
-_REPOSITORIES = {
-    "vLLM": "vllm-project/vllm",
-    "PyTorch": "pytorch/pytorch",
-    "Transformers": "huggingface/transformers",
-    "FlashInfer": "flashinfer-ai/flashinfer",
-    "Triton": "triton-lang/triton",
-    "Ray": "ray-project/ray",
-}
+_GITHUB_TRACKER = re.compile(r"https://github\.com/([^/]+/[^/]+)/issues")
 
 
 class Report(Model):
@@ -62,7 +57,7 @@ def write_report(
     if diagnosis.incidents:
         incident = diagnosis.incidents[0]
         report.project = incident.project if incident.confidence != "unknown" else None
-        report.repository = _REPOSITORIES.get(report.project or "vLLM")
+        report.repository = _repository_of(incident)
         report.try_first = _fix_to_try(incident)
     return report
 
@@ -84,6 +79,16 @@ def diagnosis_for(
         diagnosis = diagnose(*paths, signatures=signatures)
         learn_openings(paths, redactor)
     return diagnosis
+
+
+def _repository_of(incident: Incident) -> str | None:
+    tracker = incident.tracker_url
+    if tracker is None and incident.involves_vllm:
+        # An incident that an earlier version stored has only its project's name.
+        project = project_named(incident.project or "vLLM")
+        tracker = project.tracker_url if project else None
+    found = _GITHUB_TRACKER.fullmatch(tracker or "")
+    return found[1] if found else None
 
 
 def _with_attempts(diagnosis: Diagnosis) -> Diagnosis:

@@ -15,7 +15,11 @@ _PLAIN_WORD = re.compile(
 )
 _WORDS = re.compile(r"(?<!\S)(\(?)`([^`]+)`([.,;:)]*)(?!\S)|\S+")
 _PUNCTUATED = re.compile(r"""([("]?)(.*?)([".,;:?!)]{0,3})""")
-_LINKED = re.compile(r"[@#$]|://|www\.|gh-\d|:[\w+-]+:|(?<![\w-])[0-9a-f]{7,40}(?![\w-])", re.I)
+_LINKED = re.compile(
+    r"[@#$]|://|www\.|gh-\d|(?<!:):[\w+-]+:(?!:)"
+    r"|(?<![\w-])(?=\d*[a-f])[0-9a-f]{7,40}(?![\w-])",
+    re.I,
+)
 # An underscore between letters is only a letter.
 _MARKUP = re.compile(r"[\\`*\[\]<>&~|#]|(?<![^\W_])_|_(?![^\W_])")
 _STARTS_A_BLOCK = re.compile(r"(?:\d+[.)]|[-+=])(?: |$)")

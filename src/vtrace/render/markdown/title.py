@@ -19,6 +19,8 @@ _RELAY = re.compile(r"^[\w.]+: [\w ]{1,40} error '(.+?)(?:', [\w ]+)?$")
 _NOISE = re.compile(
     r" \[type=\w+, input_value=.*|\[?\S*REDACTED_IP\S*(?: -)?| at 0x[0-9a-f]+"
     r"|(?<![\w/:.])/(?!v\d/)(?:[\w.+@-]+/){2,}|\d+ validation errors? for \S+ |^Value error, "
+    # A line number in a C++ file changes with every release.
+    r"|(?<=[a-z])(?::\d+){1,2}(?=: )"
 )
 
 
