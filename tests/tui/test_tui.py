@@ -144,7 +144,7 @@ async def test_the_log_opens_at_the_cause_steps_and_narrows(log):
 @pytest.mark.parametrize(
     ("spoil", "notice"),
     [
-        (lambda log: log.unlink(), "The file has gone"),
+        (lambda log: log.unlink(), "The file no longer exists"),
         (lambda log: log.write_text("shorter\n"), "The file has changed"),
         (
             lambda log: log.write_text(log.read_text().replace("12:30:00", "18:30:00")),
@@ -234,7 +234,7 @@ async def test_the_story_can_be_read_copied_and_compared(tmp_path):
         await user.press("v")
         assert "Traceback" in user.screen
         await user.press("d")
-        assert "a suspect: removed --quantization awq_marlin" in user.screen
+        assert "may be the cause: removed --quantization awq_marlin" in user.screen
         await user.press("space", "down", "down")
         assert "Compare r8 with" in user.screen
         assert "A r6" in user.screen
