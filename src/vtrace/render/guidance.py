@@ -36,7 +36,9 @@ def link_lines(incident: Incident, width: int, *, verbose: bool) -> Iterator[Tex
     if not incident.search_url and (verbose or not incident.involves_vllm):
         steps.append(("The project's issues:", incident.tracker_url))
     if incident.nature == "bug" and incident.bug is None:
-        command = shlex.join(["vtrace", "report", incident.id or incident.cause.source])
+        subject = incident.id or incident.cause.source
+        is_stream = subject.startswith(("-", "/dev/", "/proc/"))
+        command = "vtrace report" if is_stream else f"vtrace report {shlex.quote(subject)}"
         steps.append(("If nobody has reported it, this writes the report:", command))
     for what, target in steps:
         if target:

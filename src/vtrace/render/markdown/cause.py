@@ -85,7 +85,7 @@ def _possible_causes(subject: Subject) -> str:
 def _explanation(subject: Subject) -> str:
     incident, room = subject.incident, subject.room
     if incident.signature is None:
-        return f"**Not a known failure.** {prose(clip(incident.explanation, 4 * room.facts))}"
+        return f"**vtrace's explanation:** {prose(clip(incident.explanation, 4 * room.facts))}"
     text = clip(f"{incident.title.rstrip('.')}. {incident.explanation}", 4 * room.facts)
     return f"**vtrace's explanation** ({code(clip(incident.signature, room.facts))}): {prose(text)}"
 

@@ -1,0 +1,166 @@
+"""For a failure with no one known cause: says what kind it is, and what to try."""
+
+from dataclasses import replace
+
+from vtrace.advise.failure import failure_of
+from vtrace.advise.formulas.inputs import Inputs
+from vtrace.advise.nature import is_a_limit, nature_of, reads_as_refusal
+from vtrace.advise.plan import Planner, distinct
+from vtrace.advise.suspects import FeatureRanker
+from vtrace.cause.candidates import Candidate
+from vtrace.incidents.search import search_query
+from vtrace.launch.settings import release_of_run
+from vtrace.library.conditions import Scene
+from vtrace.library.patterns import Patterns
+from vtrace.library.projects import owner_of
+from vtrace.library.schema import Signature
+from vtrace.model.fix import Fix
+from vtrace.model.guidance import Nature, Suspect
+from vtrace.model.incident import Incident, NextStep
+from vtrace.upstream.refusals import Refusal, refusal_for
+from vtrace.upstream.table import minor_of
+
+_NATURES = {
+    "bug": "This looks like a bug in vLLM, and probably not a mistake in your command.",
+    "refusal": "vLLM refuses this on purpose.",
+}
+_GET_THE_TRACEBACK = "Diagnose the whole log: the traceback shows which part of vLLM failed."
+
+
+def guide_open_failure(
+    incident: Incident, root: Candidate, scene: Scene, inputs: Inputs, patterns: Patterns
+) -> None:
+    signature, failure = root.signature, failure_of(scene, root.statement, root.quoted)
+    planner = Planner(failure, inputs, patterns)
+    if root.role == "cause" and incident.tracker_url:
+        query = search_query(failure, root.log.run.secrets)
+        incident.search_url = query and f"{incident.tracker_url}?{query}"
+    if not incident.involves_vllm or incident.severity == "warning":
+        return
+    traits, refusal = root.traits, _refusal_of(planner)
+    nature = nature_of(failure, is_known_check=refusal is not None)
+    if signature is None:
+        _guide(incident, root, planner, nature, refusal)
+    elif (nature == "bug" and traits.is_often_a_bug) or (
+        nature == "refusal" and traits.is_often_a_refusal
+    ):
+        # The signature knows only the area, so most of its advice comes after this.
+        own, ahead = incident.fixes, _chosen_by_evidence(signature, planner)
+        if nature == "refusal":
+            ahead += [fix for fix in own if fix.changes] if is_a_limit(failure) else own
+        _guide(incident, root, planner, nature, refusal)
+        incident.fixes = distinct([*ahead, *incident.fixes, *own])
+    elif traits.feature_fixes or (signature.category is None and failure.calls):
+        _guide_broad(incident, root, signature, planner)
+
+
+def _refusal_of(planner: Planner) -> Refusal | None:
+    failure = planner.failure
+    last = failure.calls[-1] if failure.calls else None
+    if (last and not last.is_vllm) or not reads_as_refusal(failure):
+        return None
+    return refusal_for(
+        failure.message, release_of_run(planner.inputs.run), last.path if last else ""
+    )
+
+
+def _guide(
+    incident: Incident,
+    root: Candidate,
+    planner: Planner,
+    nature: Nature | None,
+    refusal: Refusal | None,
+) -> None:
+    failure = planner.failure
+    incident.nature = nature
+    # The message about a wrong value names its setting, not a feature that is broken.
+    is_wrong_value = nature == "refusal" and not is_a_limit(failure)
+    if is_wrong_value and refusal:
+        refusal = replace(refusal, dropped_in=None)
+    tested = refusal.settings if refusal else ()
+    ranker = FeatureRanker(failure, planner.patterns, tested, reads_message=not is_wrong_value)
+    ranked = [each for each in ranker.ranked() if not (is_wrong_value and each.feature.essential)]
+    if nature == "refusal" or failure.exception is None:
+        ranked = [each for each in ranked if each.is_likely]
+    incident.suspects = [each.suspect for each in ranked]
+    plugins = (p for call in failure.calls if (p := owner_of(call.path)) and p.kind == "plugin")
+    owner = next(plugins, root.origin.owner)
+    if owner and not owner.is_vllm and incident.nature == "bug":
+        incident.nature = None
+    incident.fixes = planner.for_unnamed(ranked, incident.nature, refusal, owner)
+    if incident.nature:
+        incident.explanation = incident.explanation.removesuffix(" It was raised in vLLM.")
+        _say(incident, _NATURES[incident.nature])
+    if refusal:
+        _say(incident, _describe_refusal(refusal, incident.suspects))
+    if ranked:
+        _say(incident, _describe_suspects(incident.suspects, incident.nature))
+    elif incident.nature != "refusal" and failure.exception:
+        _say(incident, "Nothing in the log points to one of vLLM's optional features.")
+        if not failure.calls:
+            incident.collect.append(NextStep(what=_GET_THE_TRACEBACK))
+
+
+def _guide_broad(
+    incident: Incident, root: Candidate, signature: Signature, planner: Planner
+) -> None:
+    traits, failure = root.traits, planner.failure
+    ranker = FeatureRanker(
+        failure,
+        planner.patterns,
+        is_reported_late=traits.is_reported_late,
+        reads_message=failure.exception is not None,
+    )
+    ranked = [
+        each
+        for each in ranker.ranked()
+        if (each.is_likely or traits.is_reported_late) and not each.feature.essential
+    ]
+    ahead = _chosen_by_evidence(signature, planner)
+    if ranked and (ranked[0].is_likely or not ahead):
+        incident.suspects = [each.suspect for each in ranked]
+        _say(incident, _describe_suspects(incident.suspects, incident.nature))
+    if ranked and not (ranked[0].is_likely and traits.feature_fixes == "first"):
+        ahead = incident.fixes[: max(len(ahead), 1)]
+    if ranked:
+        incident.fixes = distinct([*ahead, *planner.switches(ranked), *incident.fixes])
+    if traits.is_often_a_bug:
+        incident.fixes = planner.with_upgrade(incident.fixes)
+
+
+def _chosen_by_evidence(signature: Signature, planner: Planner) -> list[Fix]:
+    """These keep their place before any general advice."""
+    return planner.fixes([rule for rule in signature.fix if rule.when.needs_evidence])
+
+
+def _describe_refusal(refusal: Refusal, suspects: list[Suspect]) -> str:
+    sentences = []
+    reasons = " ".join(reason for suspect in suspects for reason in suspect.reasons)
+    if names := [name for name in refusal.settings if name not in reasons]:
+        sentences.append(f"The check looks at {_listed(names[:4])}.")
+    if refusal.dropped_in:
+        sentences.append(f"vLLM {minor_of(refusal.dropped_in)} no longer refuses this.")
+    return " ".join(sentences)
+
+
+def _describe_suspects(suspects: list[Suspect], nature: Nature | None) -> str:
+    first, *others = suspects
+    if not first.is_likely:
+        lead = "No feature is clearly at fault. First rule out"
+    else:
+        lead = "It is about" if nature == "refusal" else "The main suspect is"
+    sentences = [f"{lead} {first.name}: {_listed(first.reasons)}."]
+    sentences += [
+        f"Another suspect is {other.name}: {other.reasons[0]}."
+        for other in others
+        if other.reasons[0] not in first.reasons
+    ]
+    return " ".join(sentences)
+
+
+def _listed(items: list[str]) -> str:
+    return " and ".join(filter(None, [", ".join(items[:-1]), items[-1]]))
+
+
+def _say(incident: Incident, sentences: str) -> None:
+    incident.explanation = f"{incident.explanation} {sentences}".strip()
