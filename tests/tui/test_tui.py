@@ -244,7 +244,10 @@ async def test_the_story_can_be_read_copied_and_compared(tmp_path):
 
 
 @driven
-async def test_with_no_fix_the_clipboard_is_left_alone(log):
+async def test_with_no_fix_the_clipboard_is_left_alone():
+    diagnosis = diagnose_text(failed(9))
+    diagnosis.incidents[0].fixes = []
+    remember(diagnosis, None)
     async with User() as user:
         await user.press("c")
         assert (user.app.clipboard, "No fix is known" in user.screen) == ("", True)

@@ -2,6 +2,7 @@
 
 from sqlite_utils import Database
 
+from vtrace.model.history import Excerpt
 from vtrace.model.incident import Incident
 from vtrace.model.stable import stable_words
 from vtrace.store.database import Row, column, first, insert
@@ -36,12 +37,35 @@ def incident_id_of(db: Database, incident: Incident, runs: list[SeenRun], taken:
 def occurrence_citing(db: Database, incident: Incident, path: str | None) -> Row | None:
     """The same error in the same file, where this diagnosis or the stored one found no run."""
     rows = db.query(
-        """SELECT o.* FROM diagnoses d CROSS JOIN occurrences o ON o.diagnosis_id = d.id
+        """SELECT o.*, d.excerpt, i.cause_words IS NOT NULL AS is_format_1
+        FROM diagnoses d CROSS JOIN occurrences o ON o.diagnosis_id = d.id
+        JOIN incidents i ON i.id = o.incident_id
         WHERE d.path = ? AND (o.run_id IS NULL OR ?) GROUP BY d.id ORDER BY d.id DESC LIMIT ?""",
         [path, not incident.runs, _DIAGNOSES_OF_A_FILE],
     )
-    return next(
-        (row for row in list(rows) if _cites_same_error(stored_incident(db, row), incident)), None
+    found = [(row, stored_incident(db, row)) for row in list(rows)]
+    same = [row for row, stored in found if _cites_same_error(stored, incident)]
+    same += [row for row, stored in found if _was_misread(row, stored, incident)]
+    return same[0] if same else None
+
+
+def _was_misread(row: Row, stored: Incident, new: Incident) -> bool:
+    """Format 1 stored another error of this same text as its failure."""
+    was_failure = stored.severity == "fatal" or stored.confidence == "unknown"
+    if not (row["is_format_1"] and was_failure and not stored.hazard and new.severity == "fatal"):
+        return False
+    if (
+        stored.confidence == "unknown"
+        and new.traceback
+        and stored.cause.line <= new.traceback.end_line
+    ):
+        # The traceback was cut short, and is now read whole.
+        return stored.cause.line >= new.traceback.line
+    lines = Excerpt.model_validate_json(row["excerpt"]).lines
+    return any(
+        cited.text.partition("\n")[0].strip() in lines[cited.line]
+        for cited in (new.cause, *new.consequences)
+        if cited.line in lines
     )
 
 
