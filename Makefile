@@ -30,6 +30,7 @@ fuzz: $(READY)
 
 live: $(READY)
 	$(BIN)/python -m scripts.live
+	$(BIN)/python -m scripts.launches
 
 releases: $(READY)
 	$(BIN)/python -m scripts.releases $(SOURCES) $(NEW)

@@ -6,7 +6,9 @@ from typing import TYPE_CHECKING
 from vtrace.version import __version__
 
 if TYPE_CHECKING:
+    from vtrace.app.check.launches import check
     from vtrace.app.diagnose.case import diagnose
+    from vtrace.model.check import Check, Problem
     from vtrace.model.diagnosis import Diagnosis, Input
     from vtrace.model.errors import InputError, SignatureError, VtraceError
     from vtrace.model.evidence import Citation
@@ -17,6 +19,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Change",
+    "Check",
     "Citation",
     "Diagnosis",
     "Fix",
@@ -24,10 +27,12 @@ __all__ = [
     "Incident",
     "Input",
     "InputError",
+    "Problem",
     "Run",
     "SignatureError",
     "VtraceError",
     "__version__",
+    "check",
     "diagnose",
 ]
 _HOMES = (
@@ -39,6 +44,8 @@ _HOMES = (
     "model.incident",
     "model.machine",
     "model.run",
+    "model.check",
+    "app.check.launches",
 )
 
 

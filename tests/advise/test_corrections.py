@@ -40,7 +40,7 @@ def test_the_command_is_corrected_and_the_rest_kept(flags, version, changes, exp
 @pytest.mark.parametrize(
     ("command", "version", "changes", "expected"),
     [
-        ("vllm serve m", "0.11.0", setting("--attention-backend", "X"), "VLLM_ATTENTION_BACKEND=X vllm serve m"),
+        ("vllm serve m", "0.11.0", setting("--attention-backend", "FLASHINFER"), "VLLM_ATTENTION_BACKEND=FLASHINFER vllm serve m"),
         ("A=1 VLLM_PORT=2 vllm serve m", "0.30.0", removing("VLLM_PORT"), "env -u VLLM_PORT A=1 vllm serve m"),
         ("vllm serve m --seed 1", "0.30.0", setting("--model", "n"), "vllm serve n --seed 1"),
         ("PYTORCH_CUDA_ALLOC_CONF=max_split_size_mb:64 vllm serve m", "0.30.0", EXPANDABLE, "PYTORCH_CUDA_ALLOC_CONF=max_split_size_mb:64,expandable_segments:True vllm serve m"),
@@ -120,6 +120,7 @@ def test_a_run_through_llm_gets_keywords():
     fix = fix_for(run, changes)
     assert [(c.kind, c.name) for c in fix.changes] == [("kwarg", "enforce_eager"), ("env", "A")]
     assert fix.command == (
+        "import os; from vllm import LLM; "
         "os.environ['A'] = '1'; LLM(model='m', disable_log_stats=True, enforce_eager=True)"
     )
 

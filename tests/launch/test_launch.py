@@ -95,7 +95,7 @@ def test_stated_values_are_in_effect_and_a_draft_model_does_not_replace_them():
 def test_a_run_through_llm_is_a_call():
     arguments = "non-default args: {'disable_log_stats': True, 'revision': '12345', 'model': 'm'}"
     assert run_of(logged(arguments, process="")).launch.command == (
-        "LLM(model='m', disable_log_stats=True, revision='12345')"
+        "from vllm import LLM; LLM(model='m', disable_log_stats=True, revision='12345')"
     )
 
 
@@ -176,8 +176,8 @@ def test_a_command_as_people_paste_it(text, command):
 @pytest.mark.parametrize(
     ("text", "reason"),
     [
-        ("", "starts no vLLM"),
-        ("python train.py", "starts no vLLM"),
+        ("", "does not start a vLLM"),
+        ("python train.py", "does not start a vLLM"),
         ("vllm serve 'm", "unclosed quote"),
         ("vllm serve m -tp $(nproc)", "computes a value"),
     ],

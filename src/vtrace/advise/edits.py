@@ -14,8 +14,9 @@ class Edit:
     working: str | None = None
     # Given only when the log has a more exact value than the run's settings.
     old: str | None = None
-    # The failure itself shows that the run has this setting, or that it was passed in Python.
+    # The failure or the launch check shows that this change is needed, just as it is.
     is_certain: bool = False
+    # It was passed in Python.
     is_keyword: bool = False
 
 

@@ -8,13 +8,9 @@ from vtrace.launch.arguments import plain_size
 from vtrace.launch.command import RELEVANT_VARIABLE
 from vtrace.launch.settings import UTILIZATION, given, in_effect, knows_every_flag, release_of_run
 from vtrace.model.run import Run
-from vtrace.upstream.renames import equivalents, other_names
-from vtrace.upstream.table import Release, Section, latest_release
+from vtrace.upstream.renames import equivalents, other_names, value_for
+from vtrace.upstream.table import Release, latest_release
 
-_PARSER_FLAGS: dict[str, Section] = {
-    "--tool-call-parser": "tool_parsers",
-    "--reasoning-parser": "reasoning_parsers",
-}
 _AUTO_LENGTH_SINCE = "0.14"
 _COUNTS = ("--max-num-seqs", "--tensor-parallel-size", "--pipeline-parallel-size")
 
@@ -30,8 +26,13 @@ def fit(edit: Edit, run: Run) -> Edit | None:
     named = replace(named, old=named.old or in_effect(run, named.name))
     if named.action == "remove":
         return named if edit.is_certain or _may_be_given(named, run) else None
-    if named.new is not None and _is_refused(named.name, named.new, release_of_run(run)):
-        raise CannotHelpError
+    if edit.is_certain:
+        return named
+    if named.new is not None:
+        new = value_for(release_of_run(run), named.name, named.new)
+        if _is_refused(named.name, new, release_of_run(run)):
+            raise CannotHelpError
+        named = replace(named, new=new)
     return named if _moves(named) else None
 
 
@@ -65,7 +66,7 @@ def _other_name(name: str, release: Release) -> str | None:
 
 
 def _may_be_given(edit: Edit, run: Run) -> bool:
-    if given(run, edit.name) is not None:
+    if given(run, edit.name) is not None or edit.name in run.launch.places:
         return True
     if not edit.name.startswith("-"):
         return not (run.launch.env_complete and RELEVANT_VARIABLE.fullmatch(edit.name))
@@ -74,15 +75,11 @@ def _may_be_given(edit: Edit, run: Run) -> bool:
 
 
 def _is_refused(name: str, value: str, release: Release) -> bool:
-    if name in _PARSER_FLAGS:
-        return release.has(value, _PARSER_FLAGS[name]) is False and not release.is_outside
     if name == "--max-model-len" and value in ("auto", "-1"):
         return release.is_before(_AUTO_LENGTH_SINCE)
     if name == UTILIZATION:
         return not 0 < (number(value) or 0) <= 1
-    is_exact = len(release.samples) == 1 and not release.is_outside and name.startswith("-")
-    choices = release.spec(name).get("choices") if is_exact else None
-    return bool(choices) and value not in (choices or ())
+    return release.accepts(name, value) is False
 
 
 def number(text: str | None) -> float | None:

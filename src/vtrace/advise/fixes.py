@@ -52,9 +52,13 @@ def fixes_from(
     for rule in rules:
         is_offered = applies(rule.when, inputs.run, scene, inputs.values, patterns)
         fix = _work_out(rule, inputs, scene) if is_offered else None
-        if fix and not any(fix.changes and fix.changes == other.changes for other in fixes):
+        if fix and not any(fix.changes and _effect(fix) == _effect(other) for other in fixes):
             fixes.append(fix)
     return fixes
+
+
+def _effect(fix: Fix) -> list[tuple[str, str | None]]:
+    return [(change.name, change.new or change.action) for change in fix.changes]
 
 
 def _work_out(rule: FixRule, inputs: Inputs, scene: Scene | None) -> Fix | None:
@@ -118,7 +122,8 @@ def _change(edit: Edit, run: Run, secrets: Secrets, is_python: bool) -> Change:
     change = Change(
         kind="flag", name=edit.name, action=edit.action, old=old, new=new, working=edit.working
     )
-    if not edit.name.startswith("-"):
+    change.place = run.launch.place_of(edit.name)
+    if not edit.name.startswith("-") and edit.name[:1] not in " –—":
         change.kind = "env"
     elif edit.is_keyword or (is_python and not release_of_run(run).spec(edit.name).get("server")):
         change.kind, change.name = "kwarg", keyword_for(edit.name)

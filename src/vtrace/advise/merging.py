@@ -26,7 +26,7 @@ def merge_json(edits: list[Edit], launch: Launch) -> list[Edit]:
             data = merged(current, nested(path, data_of(edit.new)))
         if not data:
             whole[flag] = replace(edit, name=flag, old=old)
-        elif data != json_object(old):
+        elif data != json_object(old) or edit.is_certain:
             new = edit.new if not path and data == json_object(edit.new) else text_of(data)
             whole[flag] = replace(edit, name=flag, action="set", old=old, new=new)
     return list(whole.values())

@@ -1,5 +1,6 @@
 """Options that several commands share."""
 
+import re
 from pathlib import Path
 
 import click
@@ -77,4 +78,22 @@ as_option = click.option(
     "fix_style",
     type=click.Choice(["kubernetes", "compose", "config"]),
     help="Print a fix as a manifest's args and env, or as vLLM's --config file.",
+)
+
+_GIB_PER_UNIT = {"": 1, "g": 1, "m": 1 / 1024}
+_MAX_GPU_GIB = 1024
+
+
+def _gibibytes(_context: click.Context, _option: click.Parameter, text: str | None) -> float | None:
+    if text is None:
+        return None
+    size = re.fullmatch(r"(\d+(?:\.\d+)?) ?(?:([gm])(?:i?b?))?", text.strip().lower())
+    gib = float(size[1]) * _GIB_PER_UNIT[size[2] or ""] if size else 0
+    if not 1 <= gib <= _MAX_GPU_GIB:
+        raise click.BadParameter(f"{text!r} is not a GPU's memory size; try 24GiB or 81559MiB")
+    return gib
+
+
+gpu_memory_option = click.option(
+    "--gpu-memory", metavar="SIZE", callback=_gibibytes, help="One GPU's memory: 24GiB."
 )

@@ -43,6 +43,10 @@ class IncidentBuilder:
         incident.explanation = self._with_remarks(incident.explanation, fault.remarks)
         by_place = {c.place: c for c in (*cited, *incident.evidence) if c != incident.cause}
         incident.evidence = list(by_place.values())
+        if run.log.run.launch.complete and (incident.fixes or incident.severity == "fatal"):
+            from vtrace.advise.rechecking import recheck
+
+            recheck(incident, Deployment(run.log.run, self.case.gpus, self.case.host), self.library)
         tailor(incident, run.log.run)
         if run.lead or run.has_problems:
             incident.collect = steps_still_needed(incident, self.machine)

@@ -2,14 +2,18 @@
 
 import json
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from vtrace.upstream.table import Release, flag_aliases, lifetime, release_for
 
 MODEL = "--model"
-_IS_FLAG = re.compile(r"--?[A-Za-z][^\s=]*(?:=|$)")
+# A pasted flag may start with a long dash or a space, which vLLM refuses.
+_IS_FLAG = re.compile(r"(?:--?|[–—]-?| +--)[A-Za-z][^\s=]*(?:=|$)")
+_FUSED = re.compile(r"(--[a-z][\w.-]*) (.+)", re.DOTALL)
 _SIZE = re.compile(r"(\d{1,15}(?:\.\d{1,15})?)([kmgtKMGT])")
+# vLLM reads a bare 80m inside a JSON flag as a number.
+_BARE_SIZE = re.compile(r'"(?:[^"\\]|\\.)*+"|(\b\d+(?:\.\d+)?[kKmMgGtT]\b)')
 _SIZED_FLAGS = ("--max-model-len", "--max-num-batched-tokens", "--kv-cache-memory-bytes")
 _SWITCH_KINDS = ("switch", "toggle")
 
@@ -23,9 +27,13 @@ class Argument:
     spelling: str
     values: tuple[str, ...] = ()
     is_joined: bool = False
+    # The flag, a space and the value in one word, which vLLM refuses.
+    is_fused: bool = False
 
     @property
     def words(self) -> list[str]:
+        if self.is_fused:
+            return [f"{self.spelling} {self.values[0]}", *self.values[1:]]
         if self.is_joined:
             return [f"{self.spelling}={self.values[0]}", *self.values[1:]]
         return [self.spelling, *self.values] if self.spelling else list(self.values)
@@ -58,6 +66,8 @@ def plain_size(text: str) -> str:
 def canonical(spelling: str, release: Release) -> str:
     """The long, positive name, as argparse and vLLM resolve it."""
     name, dot, path = _dashed(spelling).partition(".")
+    if name == "-O" and not dot and release.has("--optimization-level"):
+        return "--optimization-level"
     name = flag_aliases().get(name, name)
     if name.startswith("--no-") and not lifetime(name):
         name = "--" + name.removeprefix("--no-")
@@ -81,14 +91,24 @@ def group(words: list[str], version: str | None = None) -> list[Argument]:
             spelling, equals, value = word.partition("=")
             values = (value,) if equals else ()
             arguments.append(Argument(canonical(spelling, release), spelling, values, bool(equals)))
+        elif (fused := _FUSED.fullmatch(word)) and not (last and _lacks_value(last, release)):
+            arguments.append(
+                Argument(canonical(fused[1], release), fused[1], (fused[2],), is_fused=True)
+            )
         elif last and (_takes_more(last, release) or any(a.flag == MODEL for a in arguments)):
-            arguments[-1] = Argument(last.flag, last.spelling, (*last.values, word), last.is_joined)
+            arguments[-1] = replace(last, values=(*last.values, word))
         else:
             arguments.append(Argument(MODEL, "", (word,)))
     return arguments
 
 
+def _lacks_value(argument: Argument, release: Release) -> bool:
+    return not argument.values and _takes_more(argument, release)
+
+
 def _takes_more(argument: Argument, release: Release) -> bool:
+    if re.fullmatch(r"-O\w+", argument.spelling):
+        return False
     kind = None if "." in argument.flag else release.spec(argument.flag).get("kind")
     return kind == "many" or (kind not in _SWITCH_KINDS and not argument.values)
 
@@ -140,7 +160,7 @@ def data_of(text: str) -> Any:
 
 
 def json_object(text: str | None) -> dict[str, Any]:
-    data = data_of(text or "")
+    data = data_of(_BARE_SIZE.sub(lambda found: plain_size(found[1] or found[0]), text or ""))
     return data if isinstance(data, dict) else {}
 
 

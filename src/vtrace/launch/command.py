@@ -60,11 +60,15 @@ def apply_command(run: Run, argv: list[str], env: Mapping[str, str] | None = Non
         # A script that starts vLLM: its arguments are not vLLM's, but its variables are.
         secrets = Secrets(run.launch.placeholders)
         run.launch.env |= {name: secrets.value(name, value) for name, value in inherited.items()}
+        run.launch.inherited = {name: run.launch.env[name] for name in inherited}
         run.launch.placeholders = secrets.placeholders
         run.launch.command = command_of(run.launch)
     else:
         secrets = Secrets(list(dict.fromkeys(variables)))
         launch = _launch_from(argv, inherited, run.vllm_version, secrets)
+        if container_options_at(launch.program) is None:
+            launch.inherited = {n: secrets.value(n, value) for n, value in inherited.items()}
+        launch.is_given = True
         launch.env_complete = env is not None and container_options_at(launch.program) is None
         adopt(run, launch)
     run.secrets += [secret for secret in secrets.hidden if secret not in run.secrets]
@@ -139,6 +143,9 @@ def _split_variables(
 ) -> tuple[list[str], dict[str, str]]:
     program, env = list(words), dict(inherited)
     while len(program) > 1 and (program[0] in _LEADING_WORDS or _ASSIGNMENT.fullmatch(program[0])):
+        while program[:2] == ["env", "-u"] and len(program) > 3:
+            env.pop(program[2], None)
+            del program[1:3]
         if program[0] == "env" and program[1].startswith("-"):
             break
         if assignment := _ASSIGNMENT.fullmatch(program.pop(0)):

@@ -12,7 +12,7 @@ from vtrace.launch.arguments import (
     flags_of,
     group,
 )
-from vtrace.launch.writing import command_of
+from vtrace.launch.writing import command_to_type
 from vtrace.model.fix import Change
 from vtrace.model.launch import Launch
 from vtrace.upstream.table import release_for
@@ -21,18 +21,28 @@ from vtrace.upstream.table import release_for
 def corrected(launch: Launch, changes: Sequence[Change], version: str | None) -> Launch:
     arguments, env, unset = group(launch.arguments, version), dict(launch.env), []
     for change in changes:
-        if change.kind != "env":
+        if change.name == MODEL and change.new and launch.program[-1:] == ["serve"]:
+            others = [argument for argument in arguments if argument.flag != MODEL]
+            arguments = [Argument(MODEL, "", (change.new,)), *others]
+        elif change.kind != "env":
             arguments = _with_change(arguments, change, version)
         elif change.new is not None:
             env[change.name] = change.new
         else:
             env.pop(change.name, None)
-            unset.append(change.name)
+            if not launch.env_complete:
+                unset.append(change.name)
     words = [word for argument in arguments for word in argument.words]
+    inherited = launch.inherited | dict.fromkeys(unset, "")
     result = launch.model_copy(
-        update={"arguments": words, "flags": flags_of(arguments), "env": env}
+        update={
+            "arguments": words,
+            "flags": flags_of(arguments),
+            "env": env,
+            "inherited": inherited,
+        }
     )
-    result.command = command_of(result, unset)
+    result.command = command_to_type(result)
     return result
 
 
@@ -59,7 +69,16 @@ def _with_change(arguments: list[Argument], change: Change, version: str | None)
             return [Argument(MODEL, "", new[0].values), *arguments]
         return [*arguments, *new]
     old = arguments[places[0]]
-    if len(new) == 1 and new[0].values and old.values and old.flag == flag:
-        new = [replace(old, values=new[0].values, is_joined=old.is_joined or new[0].is_joined)]
+    aliases = release_for(version).spec(flag).get("aliases", ())
+    is_spelt_right = old.spelling in aliases or flag.startswith(old.spelling.replace("_", "-"))
+    if len(new) == 1 and new[0].values and old.values and old.flag == flag and is_spelt_right:
+        new = [
+            replace(
+                old,
+                values=new[0].values,
+                is_joined=old.is_joined or new[0].is_joined,
+                is_fused=False,
+            )
+        ]
     kept = [argument for index, argument in enumerate(arguments) if index not in places]
     return [*kept[: places[0]], *new, *kept[places[0] :]]

@@ -26,6 +26,9 @@ def in_effect(run: Run, name: str) -> str | None:
     if name in run.settings:
         return run.settings[name]
     flag, *path = name.split(".")
+    if flag in run.launch.flags and flag not in run.settings:
+        # Its value is a variable that could not be resolved.
+        return None
     if path:
         return field_of(run.settings.get(flag), path)
     return _default(run, name) if knows_every_flag(run) else None
@@ -40,7 +43,8 @@ def given(run: Run, name: str) -> str | None:
 
 def knows_every_flag(run: Run) -> bool:
     """Whether a flag that the launch lacks was really not given."""
-    return run.launch.complete and "--config" not in run.launch.flags
+    launch = run.launch
+    return launch.complete and "--config" not in launch.flags and not launch.unresolved
 
 
 def _default(run: Run, flag: str) -> str | None:

@@ -30,6 +30,19 @@ def command_of(launch: Launch, unset: Sequence[str] = ()) -> str | None:
     return " ".join([*words[:start], *removals, *variables, *words[start:]])
 
 
+def command_to_type(launch: Launch) -> str | None:
+    """The command for the shell that the launch came from, which has the inherited variables."""
+    env = {name: v for name, v in launch.env.items() if not v or launch.inherited.get(name) != v}
+    unset = [name for name in launch.inherited if name not in launch.env]
+    command = command_of(launch.model_copy(update={"env": env}), unset)
+    command = command and " ".join([command, *launch.unresolved])
+    if not (command and launch.wrapper):
+        return command
+    # The wrapper runs no shell, so `env` must set the variables.
+    is_assignment = re.match(r"\w+=", command)
+    return " ".join([*launch.wrapper, *(["env"] if is_assignment else []), command])
+
+
 def container_options_at(program: Sequence[str]) -> int | None:
     """Where the options of `docker run` begin. Variables in front would not reach the container."""
     for index, (tool, verb) in enumerate(pairwise(program)):
@@ -98,4 +111,5 @@ def _python_call(launch: Launch, unset: Sequence[str]) -> str:
         f"{keyword_for(flag)}={python_value(flag, text, launch.placeholders)}"
         for flag, text in launch.flags.items()
     )
-    return "; ".join([*lines, f"LLM({', '.join(keywords)})"])
+    call = "; ".join([*lines, f"LLM({', '.join(keywords)})"])
+    return ("import os; " if "os.environ" in call else "") + f"from vllm import LLM; {call}"

@@ -18,6 +18,8 @@ class Change(Model):
     working: str | None = None
     # The same change as an option of the program that embeds vLLM.
     host_option: str | None = None
+    # The line to change, when a file gives the setting: deploy.yaml:31.
+    place: str | None = None
 
 
 class Fix(Model):

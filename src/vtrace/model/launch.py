@@ -21,3 +21,17 @@ class Launch(Model):
     arguments: list[str] = Field(default_factory=list)
     # The shell variables that stand in those words, for secrets above all. Any other `$` is text.
     placeholders: list[str] = Field(default_factory=list)
+    # The rest shapes a corrected command, and is not stored.
+    # The user gave it, and not the log.
+    is_given: bool = Field(default=False, exclude=True)
+    # Variables that come from the user's shell, and so need no repeating.
+    inherited: dict[str, str] = Field(default_factory=dict, exclude=True)
+    # What stands before the command, such as `vtrace run --`.
+    wrapper: list[str] = Field(default_factory=list, exclude=True)
+    # Words such as "$@" that may hold more arguments. They are not in `arguments`.
+    unresolved: list[str] = Field(default_factory=list, exclude=True)
+    # The file and line that give each flag or variable.
+    places: dict[str, str] = Field(default_factory=dict, exclude=True)
+
+    def place_of(self, name: str) -> str | None:
+        return self.places.get(name) or self.places.get(name.partition(".")[0])

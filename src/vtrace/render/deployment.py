@@ -1,11 +1,13 @@
 """A fix as the YAML that its user edits: a pod's container, a Compose service, a --config file."""
 
+import re
 from collections.abc import Callable
 from typing import Any, Literal
 
 from vtrace.launch.arguments import MODEL, data_of, group
 from vtrace.launch.editing import corrected, flag_of
 from vtrace.launch.writing import quote, split_placeholders
+from vtrace.model.check import Check
 from vtrace.model.diagnosis import Diagnosis
 from vtrace.model.errors import VtraceError
 from vtrace.model.fix import Fix
@@ -15,6 +17,7 @@ from vtrace.render.text import printable
 from vtrace.upstream.table import release_for
 
 Form = Literal["kubernetes", "compose", "config"]
+_SECRET_VARIABLE = re.compile("KEY|TOKEN|SECRET|PASS|CREDENTIAL|AUTH|SIG")
 
 
 def fix_as(diagnosis: Diagnosis, form: Form) -> str:
@@ -30,7 +33,20 @@ def fix_as(diagnosis: Diagnosis, form: Form) -> str:
     launch = fix.launch or _changes_alone(fix, version)
     document, remarks = _WRITERS[form](launch, version)
     comments = [f"{incident.title}. {fix.summary.rstrip('.')}.", *_caveats(fix), *remarks]
-    return "".join(f"# {' '.join(printable(c).split())}\n" for c in comments if c) + _yaml(document)
+    return _commented(comments) + _yaml(document)
+
+
+def check_as(check: Check, form: Form) -> str:
+    """The corrected launch, or the launch itself if it has no problem."""
+    document, remarks = _WRITERS[form](check.launch or Launch(), check.vllm_version)
+    reasons = [f"{problem.given}: {problem.reason}" for problem in check.problems]
+    fixes = filter(None, (problem.correction for problem in check.problems))
+    caveats = [text for fix in fixes for text in (describe_downside(fix.cost), fix.warning or "")]
+    return _commented([check.name or "", *reasons, *caveats, *remarks]) + _yaml(document)
+
+
+def _commented(comments: list[str]) -> str:
+    return "".join(f"# {' '.join(printable(c).split())}\n" for c in comments if c)
 
 
 def _changes_alone(fix: Fix, version: str | None) -> Launch:
@@ -62,9 +78,10 @@ def _rewritten(word: str, launch: Launch, reference: str) -> str:
 
 
 def _kubernetes(launch: Launch, version: str | None) -> tuple[dict[str, Any], list[str]]:
+    secrets = [n for n in launch.placeholders if _SECRET_VARIABLE.search(n.upper())]
     env: list[dict[str, Any]] = [
         {"name": name, "valueFrom": {"secretKeyRef": {"name": "vllm", "key": name}}}
-        for name in launch.placeholders
+        for name in secrets
     ]
     for name, value in launch.env.items():
         if name not in launch.placeholders:
@@ -74,8 +91,10 @@ def _kubernetes(launch: Launch, version: str | None) -> tuple[dict[str, Any], li
         "args": [_rewritten(word, launch, "$({})") for word in _served(launch, version)],
         "env": env,
     }
-    remark = "Point each secretKeyRef at the Secret that holds its value."
-    return document, [remark] if launch.placeholders else []
+    remarks = ["Point each secretKeyRef at the Secret that holds its value."] if secrets else []
+    if others := [name for name in launch.placeholders if name not in secrets]:
+        remarks.append(f"Keep your own env entry for {', '.join(others)}.")
+    return document, remarks
 
 
 def _compose(launch: Launch, version: str | None) -> tuple[dict[str, Any], list[str]]:

@@ -20,14 +20,14 @@ def describe_change(change: Change) -> str:
     """The change as it is typed, and the value that it replaces."""
     is_switch = change.old in ("true", "false")
     was = "" if change.old is None or is_switch else shorten(change.old, _OLD_VALUE_LENGTH)
-    typed = _as_typed(change)
+    typed, at = as_typed(change), f", at {change.place}" if change.place else ""
     if typed is None:
         verb = "remove" if change.new == "false" else change.action
-        return f"{verb} {change.name}" + (f" (now {was})" if was else "")
-    return typed + (f" (was {was})" if was else "")
+        return f"{verb} {change.name}" + (f" (now {was})" if was else "") + at
+    return typed + (f" (was {was})" if was else "") + at
 
 
-def _as_typed(change: Change) -> str | None:
+def as_typed(change: Change) -> str | None:
     if change.host_option:
         return change.host_option if change.new else f"{change.action} {change.host_option}"
     if change.new is None:

@@ -1,8 +1,8 @@
 import pytest
 
-from vtrace.advise.formulas.parsers import families
 from vtrace.app.diagnose.case import diagnose_text
 from vtrace.library.library import builtin_library
+from vtrace.upstream.parser_families import families
 from vtrace.upstream.table import lifetime
 
 NO_PARSER = "TypeError: Error: --enable-auto-tool-choice requires --tool-call-parser"

@@ -47,7 +47,17 @@ def intended_parser(inputs: Inputs) -> Computed | None:
         # glm47 is no misspelling of glm45: it is a parser of a later release.
         if re.findall(r"\d", name) == re.findall(r"\d", spelt):
             return Computed(name, "the nearest name that this release has")
-    return family_parser(inputs)
+    if suited := family_parser(inputs):
+        return suited
+    # People often give the family's name for its parser's.
+    family = family_of(given) or family_of(f"{given}3")
+    names = (
+        (family.reasoning if inputs.target == _REASONING_FLAG else family.tool) if family else []
+    )
+    starts = [name for name in offered if spelt and name.startswith(f"{spelt}_")]
+    guesses = [*names, *(starts if len(starts) == 1 else ())]
+    meant = next((name for name in guesses if name in offered), None)
+    return Computed(meant, f"a guess from the name {given}") if meant else None
 
 
 def _family_of(inputs: Inputs) -> Family | None:

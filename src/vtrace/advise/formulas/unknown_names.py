@@ -5,12 +5,10 @@ from dataclasses import replace
 
 from vtrace.advise.edits import Edit, Edits, edits
 from vtrace.advise.formulas.inputs import CannotHelpError, Computed, Inputs
+from vtrace.detect.launch.values import replacement
 from vtrace.launch.arguments import Argument, flag_for, group
 from vtrace.launch.settings import release_of_run
-from vtrace.upstream.renames import equivalents
-from vtrace.upstream.spelling import nearest
 from vtrace.upstream.table import (
-    Release,
     is_earliest,
     latest_release,
     lifetime,
@@ -105,23 +103,10 @@ def _release_with(inputs: Inputs, flags: list[str]) -> Computed | None:
 
 def _mend(inputs: Inputs, name: str, value: str | None) -> Iterator[Edit]:
     release = release_of_run(inputs.run) if inputs.run.vllm_version else latest_release()
-    span = lifetime(name.partition(".")[0])
-    if span is None:
-        meant = nearest(name, release.names("flags" if name.startswith("-") else "variables"))
-        successor = (meant, value) if meant else None
-        reason: str | None = f"did you mean {meant}?" if meant else "no known release has it"
-    elif span[1] is None or release.is_before(span[0]):
-        is_new = not is_earliest(span[0])
-        successor, reason = None, f"it was added in {minor_of(span[0])}" if is_new else None
-    else:
-        successor, reason = _successor(name, value, release), f"removed in {minor_of(span[1])}"
+    successor, reason = replacement(name, value, release)
     yield Edit(name, "remove", working=reason, old=value, is_certain=True)
     if successor:
         yield Edit(successor[0], "set", successor[1])
-
-
-def _successor(name: str, value: str | None, release: Release) -> tuple[str, str | None] | None:
-    return next((s for s in equivalents(name, value) if release.has(s[0]) is not False), None)
 
 
 def _switches_with_values(inputs: Inputs) -> Iterator[Edit]:

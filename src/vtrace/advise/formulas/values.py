@@ -1,19 +1,16 @@
 """The value that was meant, for one that vLLM's argument checks refused."""
 
-import json
 import re
 
 from vtrace.advise.edits import Edit, Edits, edits
 from vtrace.advise.formulas.inputs import CannotHelpError, Computed, Inputs, needs
-from vtrace.launch.arguments import canonical, data_of, flag_for, plain_size, text_of
-from vtrace.launch.reprs import value_of
+from vtrace.launch.arguments import canonical, flag_for
+from vtrace.launch.repairs import is_in_gib, meant_choice, meant_json, meant_number
 from vtrace.launch.settings import UTILIZATION, release_of_run
 from vtrace.model.fix import Action
-from vtrace.upstream.spelling import nearest
 from vtrace.upstream.table import latest_release
 
 _USUAL_LORA_RANKS = ("8", "16", "32", "64", "128", "256", "320", "512")
-_BARE_WORD = re.compile(r'"(?:[^"\\]|\\.)*+"|([^\s{}\[\]:,"]+(?:://[^\s{}\[\],"]+)?)')
 _HIGHEST_PORT = 65535
 
 
@@ -40,14 +37,11 @@ def nearest_choice(inputs: Inputs) -> Edits | None:
     choices = re.findall(r"[\w.-]+", inputs.values.get("choices", ""))
     if not choices and name and name.startswith("-"):
         choices = release_of_run(inputs.run).spec(name).get("choices", [])
-    numbers = sorted(int(choice) for choice in choices if re.fullmatch(r"\d{1,18}", choice))
-    if re.fullmatch(r"\d{1,18}", given) and numbers:
-        above = next((number for number in numbers if number > int(given)), numbers[-1])
-        return _replacing(inputs, str(above), f"the nearest choice to {given}")
-    others = [choice for choice in choices if choice != given]
-    if meant := nearest(given, others):
-        return _replacing(inputs, meant)
-    if "auto" in others:
+    if meant := meant_choice(given, choices):
+        return _replacing(
+            inputs, meant, f"the nearest choice to {given}" if given.isdecimal() else None
+        )
+    if "auto" in choices and given != "auto":
         return _replacing(inputs, "auto", f"no choice resembles {given}, so vLLM chooses")
     return _replacing(inputs, None)
 
@@ -55,49 +49,17 @@ def nearest_choice(inputs: Inputs) -> Edits | None:
 @needs("given")
 def repaired_json(inputs: Inputs) -> Edits | None:
     """The JSON that a shell or launcher stripped of its quotes, or escaped once too often."""
-    text = inputs.values.get("given", "").strip()
-    unescaped = re.sub(r"\\+(.)", r"\1", text).replace('""', '"').strip("'\"")
-    if unescaped.startswith("{{") and unescaped.endswith("}}"):
-        unescaped = unescaped.replace("{{", "{").replace("}}", "}")
-    if re.fullmatch(r"\w+=[\w.-]+(?:, ?\w+=[\w.-]+)*", unescaped):
-        unescaped = "{" + unescaped.replace("=", ":") + "}"
-    quoted = _BARE_WORD.sub(_quote_bare_word, unescaped.replace("'", '"'))
-    readings = (data_of(unescaped), value_of(unescaped), data_of(quoted))
-    data = next((reading for reading in readings if isinstance(reading, dict | list)), None)
-    # Valid JSON was refused for what it says, not for how it is written.
-    is_mended = data is not None and data != data_of(text)
-    return _replacing(inputs, text_of(data) if is_mended else None)
-
-
-def _quote_bare_word(found: re.Match[str]) -> str:
-    word = found[1]
-    if word is None:
-        return found[0]
-    word = {"True": "true", "False": "false", "None": "null"}.get(word, word)
-    return json.dumps(word) if isinstance(data_of(word), str) else word
+    return _replacing(inputs, meant_json(inputs.values.get("given", "")))
 
 
 @needs("given")
 def repaired_number(inputs: Inputs) -> Edits | None:
     """`32k`, `32,768`, `90%` or `0,9` as the plain number; a share given in percent as a share."""
-    given = inputs.values.get("given", "").strip("\"' \r")
-    is_share = _setting(inputs) == UTILIZATION
-    text = given.replace(",", "." if is_share else "").removesuffix("%")
-    text = plain_size(re.sub(r"(?<=[KMG])i?B$", "", text))
-    if not re.fullmatch(r"\d{1,18}(?:\.\d{1,18})?", text):
-        return _replacing(inputs, None)
-    number = float(text)
-    if is_share and number > 1:
-        is_percent = 10 <= number <= 100
-        return _replacing(
-            inputs,
-            f"{number / 100:g}" if is_percent else None,
-            "vLLM takes a fraction, not a percentage",
-        )
-    if is_share or number.is_integer():
-        new = f"{number:g}" if is_share else str(int(number))
-        return _replacing(inputs, new if new != inputs.values.get("given") else None)
-    return _replacing(inputs, None)
+    given, is_share = inputs.values.get("given", ""), _setting(inputs) == UTILIZATION
+    new = meant_number(given, is_share=is_share, is_gib=is_in_gib(_setting(inputs) or ""))
+    is_percent = is_share and new is not None and "%" not in given and given[:1] not in "0."
+    working = "vLLM takes a fraction, not a percentage" if is_percent else None
+    return _replacing(inputs, new if new != given else None, working)
 
 
 def stated(inputs: Inputs, *, limit: str, was: str) -> Edits | None:

@@ -3,7 +3,10 @@
 from dataclasses import dataclass
 
 from vtrace.launch.command import apply_command, parse_command
+from vtrace.launch.config_file import add_config_places
 from vtrace.model.parsed import ParsedSource
+
+RUN_WRAPPER = ("vtrace", "run", "--")
 
 
 @dataclass(frozen=True)
@@ -22,5 +25,8 @@ class Hints:
             latest = {log.run.replica: log.run for log in source.logs}
             for run in latest.values() if self.argv else ():
                 apply_command(run, self.argv or [], self.env)
+                # Only `vtrace run` knows the environment.
+                run.launch.wrapper = [] if self.env is None else list(RUN_WRAPPER)
+                add_config_places(run)
             for log in source.logs if self.gpu_memory_gib else ():
                 log.run.memory.total_gib = self.gpu_memory_gib

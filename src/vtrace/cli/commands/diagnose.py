@@ -1,4 +1,3 @@
-import re
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -16,24 +15,11 @@ from vtrace.model.incident import SEVERITIES, Severity
 if TYPE_CHECKING:
     from vtrace.render.deployment import Form
 
-_GIB_PER_UNIT = {"": 1, "g": 1, "m": 1 / 1024}
-_MAX_GPU_GIB = 1024
-
-
-def _gibibytes(_context: click.Context, _option: click.Parameter, text: str | None) -> float | None:
-    if text is None:
-        return None
-    size = re.fullmatch(r"(\d+(?:\.\d+)?) ?(?:([gm])(?:i?b?))?", text.strip().lower())
-    gib = float(size[1]) * _GIB_PER_UNIT[size[2] or ""] if size else 0
-    if not 1 <= gib <= _MAX_GPU_GIB:
-        raise click.BadParameter(f"{text!r} is not a GPU's memory size; try 24GiB or 81559MiB")
-    return gib
-
 
 @click.command("diagnose")
 @options.paths_argument
 @click.option("--command", "launch", metavar="TEXT", help="The command that started the server.")
-@click.option("--gpu-memory", metavar="SIZE", callback=_gibibytes, help="One GPU's memory: 24GiB.")
+@options.gpu_memory_option
 @options.as_option
 @click.option(
     "--fail-on",

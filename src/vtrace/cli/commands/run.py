@@ -16,6 +16,7 @@ from vtrace.app.live.running import Session, diagnose_session, run_server
 from vtrace.cli import options
 from vtrace.cli.alerting import LiveOptions, live_options, warn_if_possible
 from vtrace.cli.output import Output, warn
+from vtrace.cli.precheck import will_not_start
 from vtrace.library.library import Library, builtin_library
 from vtrace.model.diagnosis import Diagnosis
 from vtrace.model.errors import SignatureError
@@ -46,6 +47,8 @@ _EXIT_CANNOT_RUN, _EXIT_NOT_FOUND = 126, 127
 @live_options
 @click.option("--kill-frozen", is_flag=True, help="End a frozen server, and exit with 1.")
 @click.option("--no-watch", is_flag=True, help="Diagnose only once the server has ended.")
+@click.option("--strict", is_flag=True, help="Do not start if the check finds a fatal problem.")
+@click.option("--no-check", is_flag=True, help="Do not check the launch first.")
 @options.as_option
 @options.format_option
 @options.verbose_option
@@ -60,6 +63,8 @@ def command(
     live: LiveOptions,
     kill_frozen: bool,
     no_watch: bool,
+    strict: bool,
+    no_check: bool,
     fix_style: "Form | None",
     output_format: str,
     verbose: bool,
@@ -71,9 +76,15 @@ def command(
     """Run a server, report its incidents as they happen, and diagnose it when it fails."""
     if no_watch and (kill_frozen or live.url or live.request):
         raise click.UsageError("--no-watch cannot be used with --kill-frozen, --url or --request")
+    if strict and no_check:
+        raise click.UsageError("--strict cannot be used with --no-check")
     output = Output(output_format == "json", verbose, db, not no_store, fix_style, labels)
     alerts, log = live.alerts(output), log or default_log_path()
     library = cache(lambda: _usable_library(signatures))
+    if not no_check and will_not_start(argv, library):
+        warn("not starting, because of --strict" if strict else "starting the server anyway")
+        if strict:
+            sys.exit(1)
     step_seconds = live.step_after or STEP_SECONDS
     watched = WatchOptions(live.stall_after, step_seconds, live.request, kill_frozen, live.server())
     watch = RunWatch(

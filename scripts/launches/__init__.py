@@ -1,0 +1,1 @@
+"""Compares `vtrace check` with the real vLLM on generated launches."""

@@ -1,0 +1,61 @@
+"""Names that vLLM looks up in a registry: parsers, quantization methods and load formats."""
+
+import re
+from collections.abc import Iterator
+
+from vtrace.detect.launch.finding import problem
+from vtrace.detect.launch.view import LaunchView
+from vtrace.model.findings import Finding
+from vtrace.upstream.spelling import nearest
+from vtrace.upstream.table import Section, lifetime, minor_of
+
+_TOOL, _REASONING = "--tool-call-parser", "--reasoning-parser"
+_SECTIONS: dict[str, Section] = {
+    _TOOL: "tool_parsers",
+    _REASONING: "reasoning_parsers",
+    "--quantization": "quantizations",
+    "--load-format": "load_formats",
+}
+_OF_A_PLATFORM_PLUGIN = re.compile(r"neuron|ascend|[th]pu")
+_PARSERS = {
+    _TOOL: ("tool-parser-unknown", "--tool-parser-plugin"),
+    _REASONING: ("reasoning-parser-unknown", "--reasoning-parser-plugin"),
+}
+
+
+def find(view: LaunchView) -> Iterator[Finding]:
+    flags = view.launch.flags
+    for flag, section in _SECTIONS.items():
+        given, names = flags.get(flag, ""), view.release.names(section)
+        if given in ("", "None", *names) or not names or view.is_unresolved(given):
+            continue
+        if flag == "--load-format" and given.lower() in names:
+            continue
+        if flag == "--quantization" and _OF_A_PLATFORM_PLUGIN.search(given):
+            continue
+        span = lifetime(given, section)
+        sure = view.is_stock and (span is None or view.possible.has(given, section) is False)
+        if flag not in _PARSERS:
+            if "choices" not in view.release.spec(flag):
+                # A load format is looked up late, and plugins often add one.
+                yield _unknown_name(flag, given, names, sure=sure and flag != "--load-format")
+            continue
+        finding, plugin = _PARSERS[flag]
+        if plugin in flags:
+            continue
+        reason = "No such parser."
+        if span and view.release.is_before(span[0]):
+            reason = f"This parser was added in vLLM {minor_of(span[0])}."
+        # The tool parser is looked up only when it is used.
+        is_used = flag == _REASONING or flags.get("--enable-auto-tool-choice") == "true"
+        yield problem(finding, flag, reason, sure=sure and is_used and view.is_whole, parser=given)
+
+
+def _unknown_name(flag: str, given: str, names: list[str], *, sure: bool) -> Finding:
+    meant = nearest(given, names)
+    if flag == "--quantization":
+        name, advice = "quantization-method-unknown", "vLLM reads the method from the checkpoint."
+    else:
+        name, advice = "argument-choice-invalid", "Leave it out, and vLLM chooses."
+    reason = f"No such choice. Did you mean {meant}?" if meant else f"No such choice. {advice}"
+    return problem(name, flag, reason, sure=sure, mend={flag: meant}, given=given, method=given)
