@@ -93,3 +93,16 @@ def test_an_error_body_is_named_however_a_client_relays_it(relayed):
     incident = diagnose(relayed)
 
     assert (incident.signature, incident.severity) == ("auto-tool-choice-not-enabled", "error")
+
+
+@pytest.mark.parametrize(("limit", "leads"), [(4096, True), (32768, False), (262144, False)])
+def test_a_longer_context_leads_only_when_the_present_one_is_short(limit, leads):
+    error = (
+        f"ValueError: This model's maximum context length is {limit} tokens. However, you "
+        f"requested 0 output tokens and your prompt contains at least {limit + 1} input tokens."
+    )
+    incident = diagnose(error, "0.19.1", model="acme/chat", max_model_len=limit)
+
+    assert bool(incident.fixes[0].changes) is leads
+    assert new_values(incident) == {"--max-model-len": "auto"}
+    assert "0 output tokens" not in incident.explanation

@@ -8,6 +8,8 @@ from vtrace.launch.arguments import json_object
 from vtrace.launch.settings import knows_every_flag, release_of_run
 
 _LENGTH_STEP = 1024
+# A context of this length or more is often the model's own limit.
+_USUAL_CONTEXT = 32768
 
 
 @needs("limit", "prompt")
@@ -20,6 +22,13 @@ def output_room(inputs: Inputs) -> Computed | None:
         raise CannotHelpError
     room = int(limit - prompt)
     return Computed(str(room), f"{limit:,.0f} − {prompt:,.0f} in the prompt = {room:,}")
+
+
+@needs("limit")
+def short_context(inputs: Inputs) -> Computed | None:
+    """The captured `limit`, if it is so short that the model probably allows more."""
+    limit = inputs.number("limit")
+    return Computed(f"{limit:,.0f}") if limit and limit < _USUAL_CONTEXT else None
 
 
 def longer_context(inputs: Inputs) -> Computed | None:
@@ -72,4 +81,4 @@ def _parsed(setting: str | None) -> object:
         return None
 
 
-FORMULAS = (output_room, longer_context, higher_media_limit, served_names)
+FORMULAS = (output_room, short_context, longer_context, higher_media_limit, served_names)
