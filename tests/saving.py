@@ -11,6 +11,8 @@ import re
 import textwrap
 from datetime import UTC, datetime, timedelta
 
+import yaml
+
 from vtrace.app.diagnose.case import diagnose_parsed
 from vtrace.app.diagnose.reading import read_source
 from vtrace.library.library import builtin_library
@@ -188,6 +190,20 @@ EXPORTS = {
     "logfmt": lambda lines, dice: [
         f"ts={iso(n)} level=info msg={json.dumps(t)} app=vllm" for n, t in numbered(lines, dice)
     ],
+    "yaml": lambda lines, dice: yaml.dump_all(
+        [cloud_entry(*each) for each in numbered(lines, dice)], explicit_start=True
+    ).split("\n"),
+    "markdown-table": lambda lines, dice: [
+        "| @timestamp | @message |",
+        "| --- | --- |",
+        *(f"| {iso(n)} | {t} |" for n, t in numbered(on_screen(lines), dice)),
+    ],
+    "columns": lambda lines, dice: [
+        f"{iso(n)}\t{t}\tvllm-0\tstdout" for n, t in numbered(on_screen(lines), dice)
+    ],
+    "time-lines": lambda lines, dice: [
+        part for n, t in numbered(lines, dice) for part in (iso(n), t)
+    ],
     "loki": loki,
     "notebook": notebook,
     "github": github,
@@ -236,6 +252,9 @@ PREFIXES = {
     "viewer": lambda lines, dice: [
         f"{moment(n):%Y-%m-%d %H:%M:%S.%f} | {'info' if 'INFO' in t else 'error'} | {t}"
         for n, t in enumerate(lines)
+    ],
+    "first-line-only": lambda lines, dice: [
+        t if t.startswith(" ") else f"{iso(n)} app/1 {t}" for n, t in enumerate(lines)
     ],
     "comment": prefixed(lambda n: "# "),
     "diff": prefixed(lambda n: "+"),
@@ -319,6 +338,7 @@ CHARACTERS = {
         *map(html.escape, lines),
         "</pre></body></html>",
     ],
+    "code-page": each(lambda line: line.encode(errors="replace").decode("cp437")),
     "curly": each(curled),
     "blank-lines": lambda lines, dice: [part for line in lines for part in (line, "")],
     "doubled-spaces": each(lambda line: line.replace(" ", "  ")),

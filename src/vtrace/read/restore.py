@@ -39,9 +39,11 @@ def _learn_export(sample: Sample) -> Step | None:
 
 # A form that was applied later hides those applied earlier, so the order is from the outside in.
 _LEARNERS: dict[str, Learner] = {
+    "outer wrap": wraps.learn_outer_wrap,
     "export": _learn_export,
     "string": characters.learn_escapes,
     "html": characters.learn_html,
+    "code page": characters.learn_code_page,
     "blank lines": spacing.learn_blank_lines,
     "doubled spaces": spacing.learn_doubled_spaces,
     "frame": frames.learn_frame,
@@ -49,6 +51,7 @@ _LEARNERS: dict[str, Learner] = {
     "wrap": wraps.learn_wrap,
     "quotes": characters.learn_curly_quotes,
     "order": order.learn_order,
+    "time lines": spacing.learn_time_lines,
     "partial prefix": prefixes.learn_prefix,
     "cut": wraps.learn_cut,
     "indentation": spacing.learn_indentation,

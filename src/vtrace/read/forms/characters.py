@@ -1,6 +1,7 @@
 """Characters that a web page, a word processor or a string literal replaced."""
 
 import re
+from functools import partial
 
 from vtrace.read.forms.sample import (
     LINE_START,
@@ -32,7 +33,7 @@ def learn_html(sample: Sample) -> Step | None:
     if "</" in text or "<br" in text:
         tagged = sum(bool(re.search(_TAG, start.string)) for start in sample.starts)
         is_page = re.match(r"\s*<(?:!DOCTYPE html|html|pre|div)", text, re.IGNORECASE)
-        if tagged * 2 > len(sample.starts) or is_page:
+        if tagged * 2 > len(sample.starts) or is_page or sample.plain[0].endswith("<br>"):
             return _without_markup
     if "&" not in text or ";" not in text:
         return None
@@ -56,6 +57,23 @@ def learn_curly_quotes(sample: Sample) -> Step | None:
         "\u2019"
     ) > text.count("'")
     return each_text(_straightened) if is_curled else None
+
+
+def learn_code_page(sample: Sample) -> Step | None:
+    """Windows reads a program's UTF-8 in its own code page, which garbles the banner's blocks."""
+    if sample.text.isascii():
+        return None
+    for page in ("cp1252", "cp437", "cp850", "latin-1"):
+        if "█".encode().decode(page) in sample.text:
+            return each_text(partial(_from_code_page, page))
+    return None
+
+
+def _from_code_page(page: str, text: str) -> str:
+    try:
+        return text.encode(page).decode()
+    except UnicodeError:
+        return text
 
 
 def learn_escapes(sample: Sample) -> Step | None:

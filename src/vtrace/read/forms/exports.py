@@ -9,9 +9,12 @@ from itertools import chain, groupby, pairwise
 from typing import NamedTuple
 
 from vtrace.read.forms import order
-from vtrace.read.forms.fields import FieldPath, FieldReader, FieldValue, field_reader
+from vtrace.read.forms.fields import field_reader
 from vtrace.read.forms.sample import (
     LINE_START,
+    FieldPath,
+    FieldReader,
+    FieldValue,
     Sample,
     SavedLine,
     SavedLines,
@@ -26,8 +29,9 @@ from vtrace.read.json_lines import peel_json
 Column = tuple[str | int | None, ...]
 
 _REPLICA_KEY = r"(?i)(?:^|[._@ ])(?:pod|container|host|log_?stream|instance)(?:[._ ]?(?:name|id))?$"
+_MESSAGE_KEY = r"(?i)(?:message|msg|text|line|log|content|payload)$"
 # These describe a pod or a container. They may quote its last lines, but have their own parser.
-_DESCRIPTION = r'"(?:containerStatuses|OOMKilled)" ?:'
+_DESCRIPTION = r'(?m)^[ -]*"?apiVersion"? ?:|"(?:containerStatuses|OOMKilled)" ?:'
 # The body of an error that a client got is a log line itself.
 _ANSWER_KEYS = {"error", "detail", "code", "object"}
 _MIN_SHARE_OF_DATA = 0.8
@@ -83,7 +87,7 @@ def learn_export(sample: Sample) -> Step | None:
         return None
     logging = [(*c[:-1], "message") for c in by_column if c[-1] == "levelname"]
     logging = [c for c in logging if c in by_column and not _are_whole_lines(by_column[c])]
-    messages = logging or list(_message_columns(by_column))
+    messages = logging or list(_message_columns(by_column)) or _named_like_a_message(by_column)
     if not messages:
         return None
     depth = max(place for place, part in enumerate(messages[0]) if part is None) + 1
@@ -145,6 +149,13 @@ def _message_columns(by_column: dict[Column, list[FieldValue]]) -> Iterator[Colu
             yield _narrowed(column, values)
 
 
+def _named_like_a_message(by_column: dict[Column, list[FieldValue]]) -> list[Column]:
+    """For a few lines, of which none shows that it is from a log."""
+    has_times = any(read_time(values[0].value) for values in by_column.values())
+    named = [column for column in by_column if re.search(_MESSAGE_KEY, str(column[-1]))]
+    return named[:1] if has_times else []
+
+
 def _narrowed(column: Column, values: list[FieldValue]) -> Column:
     """In a row that is an array, as Loki's [time, line] is, only one place holds the message."""
     narrowed = list(column)
@@ -191,7 +202,7 @@ def _in_order(records: Iterator[_ExportRecord], notes: list[str]) -> Iterable[_E
     if backwards > sum(above < below for above, below in pairwise(times)):
         if size > order.MAX_REVERSED_BYTES:
             notes.append(order.newest_part_note())
-        return _by_time(held[::-1])
+        return _with_ties_in_order(_by_time(held[::-1]))
     return chain(_by_time(held) if backwards else held, records)
 
 
@@ -199,9 +210,14 @@ def _by_time(records: list[_ExportRecord]) -> list[_ExportRecord]:
     """Also merges streams, such as stdout and stderr, that the export lists one after the other."""
     if all(record.time and record.time[1] for record in records):
         records.sort(key=lambda record: record.time or ())
+    return records
+
+
+def _with_ties_in_order(records: list[_ExportRecord]) -> list[_ExportRecord]:
     ties = [list(group) for _, group in groupby(records, lambda record: record.time)]
     # A tool that sorts newest first may leave lines of the same time oldest first.
     votes = [order.traceback_votes(r.message.text for r in tie) for tie in ties if len(tie) > 1]
-    if sum(backwards - forwards for forwards, backwards in votes) > 0:
+    is_all_reversed = order.runs_backwards(record.message.text for record in records[:5000])
+    if sum(backwards - forwards for forwards, backwards in votes) > 0 and not is_all_reversed:
         return [record for tie in ties for record in reversed(tie)]
     return records

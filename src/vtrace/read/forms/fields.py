@@ -1,48 +1,31 @@
-"""Reads JSON, CSV and logfmt as one thing: a stream of values, each with its path and its line."""
+"""Reads JSON, YAML, logfmt and tables alike: as values, each with its path and its line."""
 
-import csv
 import json
 import re
-from collections import Counter
-from collections.abc import Callable, Iterator
-from functools import partial
-from itertools import islice
-from typing import NamedTuple
+from collections.abc import Iterator
 
-from vtrace.read.forms.sample import Sample, SavedLine, SavedLines, looks_logged
+from vtrace.read.forms.sample import FieldReader, FieldValue, Sample, SavedLines, looks_logged
+from vtrace.read.forms.tables import table_reader
 
-FieldPath = tuple[str | int, ...]
-
-_JSON_START = r'\s*(?:\[\s*(?:\[\s*)*(?:[{"]|$)|\{\s*(?:"|$)|"(?=.*\\n))'
+_JSON_START = r'\s*(?:\[\s*(?:\[\s*)*(?:[{"]|$)|\{\s*(?:"|$)|"(?=.*\\n)(?:[^"\\]++|\\.)*+"?\s*$)'
 _JSON_TOKEN = r'("(?:[^"\\]++|\\.)*+)("?)(\s*:)?|[\[\]{},]|-?\d[\d.eE+-]*'
 _PAIR = r'([\w.@-]+)=("(?:[^"\\]++|\\.)*+"|\S*)'
 _MAX_TITLE_LINES = 5
 _MAX_DEPTH = 100
-_MAX_CELL = 16 << 20
-# The csv module refuses a carriage return outside quotes.
-_RETURN = "\ue00d"
-
-
-class FieldValue(NamedTuple):
-    # It starts with the number of the row or document. It is empty for a line outside any.
-    path: FieldPath
-    value: str
-    first: int
-    last: int
-
-
-FieldReader = Callable[[SavedLines, list[str]], Iterator[FieldValue]]
+_YAML_START = r"(?:---\n(?:- )?|- )[a-z@_][\w.]*:[ \n]"
 
 
 def field_reader(sample: Sample) -> FieldReader | None:
+    if re.match(_YAML_START, sample.text):
+        return _yaml_values
     for text in sample.plain[:_MAX_TITLE_LINES]:
-        if re.match(_JSON_START, text) and not re.match(r'".*",|".*"[;\t]', text):
+        if re.match(_JSON_START, text):
             return _json_values
         if re.match(rf"(?:{_PAIR} ){{2}}", text + " ") and '="' in text:
             return _logfmt_values
         if looks_logged(text[:400]):
             break
-    return _table_reader(sample)
+    return table_reader(sample)
 
 
 def _json_values(lines: SavedLines, notes: list[str]) -> Iterator[FieldValue]:
@@ -103,81 +86,41 @@ def _logfmt_values(lines: SavedLines, notes: list[str]) -> Iterator[FieldValue]:
             yield FieldValue((row, key), text, line.first, line.last)
 
 
-def _table_reader(sample: Sample) -> FieldReader | None:
-    opening = sample.plain[:_MAX_TITLE_LINES]
-    is_quoted = sum(text.startswith('"') for text in sample.plain[:50]) * 5 > len(sample.plain[:50])
-    if not opening or (
-        sample.starts
-        and sample.starts[0].start() == 0
-        and not is_quoted
-        and looks_logged(opening[0])
-        and ',"' not in opening[0]
-    ):
-        return None
-    for delimiter in ",;\t|":
-        if not any(delimiter in text for text in opening):
-            continue
-        rows = [cells for cells, _, _ in islice(_rows(iter(sample.lines), delimiter, []), 200)]
-        width, count = (
-            Counter(map(len, filter(None, rows))).most_common(1)[0] if any(rows) else (0, 0)
-        )
-        top = next((n for n, cells in enumerate(rows) if len(cells) == width), 0)
-        has_header = width > 1 and all(
-            re.fullmatch(r"\s*(?:[^\W\d]|[@_])[\w@.:/() -]{0,60}|\s*", c) for c in rows[top]
-        )
-        has_quotes = f'{delimiter}"' in sample.text and re.search(
-            rf'(?m)"(?:{re.escape(delimiter)}|$)', sample.text
-        )
-        is_even = count >= (len(list(filter(None, rows[top:]))) - 1) * 0.9 and count > 1
-        if (
-            width > 1
-            and is_even
-            and (has_header or (has_quotes and _quotes_cells(sample, delimiter)))
-        ):
-            names = [name.strip() for name in rows[top]] if has_header else [""] * width
-            return partial(_table_values, delimiter, names, top + has_header)
-    if is_quoted or (len(opening) > 1 and opening[0].isidentifier() and _quotes_cells(sample, ",")):
-        return partial(_table_values, ",", [""], int(opening[0].strip('"').isidentifier()))
-    return None
+class _TextFile:
+    """Lines as the file that a YAML parser reads from."""
+
+    def __init__(self, lines: SavedLines) -> None:
+        self._lines = lines
+        self.first = 0
+
+    def read(self, size: int) -> str:
+        if (line := next(self._lines, None)) is None:
+            return ""
+        self.first = self.first or line.first
+        return line.text.encode(errors="replace").decode() + "\n"
 
 
-def _quotes_cells(sample: Sample, delimiter: str) -> bool:
-    cell = re.compile(rf'(?:^|{re.escape(delimiter)})"')
-    return any(cell.search(start.string, 0, start.start()) for start in sample.starts)
+def _yaml_values(lines: SavedLines, notes: list[str]) -> Iterator[FieldValue]:
+    import yaml
 
-
-def _rows(
-    lines: SavedLines, delimiter: str, notes: list[str]
-) -> Iterator[tuple[list[str], int, int]]:
-    read: list[SavedLine] = []
-
-    def texts() -> Iterator[str]:
-        for line in lines:
-            read.append(line)
-            yield line.text.replace("\r", _RETURN) + "\n"
-
-    csv.field_size_limit(max(_MAX_CELL, csv.field_size_limit()))
+    file = _TextFile(lines)
+    # The last part is "" while a mapping waits for its next key.
+    path: list[str | int] = [0]
     try:
-        for cells in csv.reader(texts(), delimiter=delimiter):
-            yield cells, read[0].first, read[-1].last
-            read.clear()
-    except csv.Error:
-        notes.append(f"the CSV row at line {read[0].first} has no end; it was read up to there")
-
-
-def _table_values(
-    delimiter: str, names: list[str], skipped: int, lines: SavedLines, notes: list[str]
-) -> Iterator[FieldValue]:
-    for row, (cells, first, last) in enumerate(
-        islice(_rows(lines, delimiter, notes), skipped, None)
-    ):
-        if len(cells) > len(names):
-            # An unquoted message holds the delimiter. It starts in the first cell with a sentence.
-            surplus = len(cells) - len(names)
-            at = next(
-                (n for n, c in enumerate(cells[: len(names)]) if looks_logged(c)), len(names) - 1
-            )
-            cells[at : at + surplus + 1] = [delimiter.join(cells[at : at + surplus + 1])]
-        for column, (name, cell) in enumerate(zip(names, cells, strict=False)):
-            text = cell.removeprefix(" ").rstrip(" ") if delimiter == "|" else cell
-            yield FieldValue((row, f"{column}", name), text.replace(_RETURN, "\r"), first, last)
+        for event in yaml.parse(file, getattr(yaml, "CSafeLoader", yaml.SafeLoader)):
+            if isinstance(event, yaml.CollectionStartEvent):
+                path.append("" if isinstance(event, yaml.MappingStartEvent) else 0)
+            elif isinstance(event, yaml.ScalarEvent) and path[-1] == "":
+                path[-1] = event.value or "-"
+            elif isinstance(event, yaml.ScalarEvent | yaml.CollectionEndEvent | yaml.AliasEvent):
+                if isinstance(event, yaml.ScalarEvent) and event.start_mark and event.end_mark:
+                    last = event.end_mark.line - (event.end_mark.column == 0)
+                    first = event.start_mark.line + (event.style == "|")
+                    yield FieldValue(
+                        tuple(path[:_MAX_DEPTH]), event.value, file.first + first, file.first + last
+                    )
+                elif isinstance(event, yaml.CollectionEndEvent):
+                    path.pop()
+                path[-1] = path[-1] + 1 if isinstance(path[-1], int) else ""
+    except yaml.YAMLError:
+        notes.append("the YAML is damaged or cut short; it was read up to there")

@@ -1,49 +1,75 @@
-"""What stands to the right of every line: a pane's border, another pane, or padding."""
+"""What is to the right of every line: a border, another pane, padding or more columns."""
 
 import re
 from collections import Counter
+from collections.abc import Callable
 
-from vtrace.read.forms.sample import Sample, Step, each_text, kinds_of
+from vtrace.read.forms.sample import Sample, Step, each_text
 from vtrace.read.lines import without_colours
 
 _BORDER = r"[│┃║▕▐|]"
 # Borders, scroll bars, and the marks that `cat -A` and editors show for a line end.
 _LINE_END = r"(?:[│┃║▕▐|¶↵⏎$]|\^M)[│┃║▕▐█░▒▲▼$]* *$"
+_TOP_OR_BOTTOM = r" *(?:[┌└╭╰╔╚┏┗├][─═━].*[┐┘╮╯╗╝┓┛┤]|\+-{20,}\+)\s*"
 _SHARE = 0.8
 _MIN_LINES = 3
+_WIDE_CHARACTERS = 40
 
 
 def learn_frame(sample: Sample) -> Step | None:
-    starts = sample.starts[:100]
-    if (
-        starts
-        and len(sample.plain) > 1
-        and all(re.search(_LINE_END, text[-8:]) for text in sample.plain[:20])
-        and len(starts) < _MIN_LINES
-    ):
-        return each_text(_without_end)
-    needed = max(_MIN_LINES, len(starts) * _SHARE)
-    columns = Counter(
-        start.end() + border.start()
-        for start in starts
-        for border in re.finditer(_BORDER, start.string[start.end() : start.end() + 1000])
+    if not sample.starts:
+        return None
+    remove = _learn_border(sample) or _learn_line_end(sample) or _learn_padding(sample)
+    if remove is None:
+        return None
+    return each_text(
+        lambda text: "" if re.fullmatch(_TOP_OR_BOTTOM, text) else remove(without_colours(text))
     )
-    texts = [start.string for start in starts]
-    shared = [column for column, count in columns.items() if count >= needed]
+
+
+def _learn_border(sample: Sample) -> Callable[[str], str] | None:
+    starts = sample.starts[:100]
+    needed = max(_MIN_LINES, len(starts) * _SHARE)
+    rests = [(start.end(), start.string[start.end() : start.end() + 1000]) for start in starts]
+    if tabs := Counter(rest.count("\t") for _, rest in rests).most_common(1):
+        count, lines = tabs[0]
+        if count and lines >= needed:
+            return lambda text: text.rsplit("\t", count)[0]
     # Progress bars also line up.
-    if shared and sum("%|" in text for text in texts) < needed:
-        return each_text(lambda text: _left_of(without_colours(text), min(shared)))
-    if sum(bool(re.search(_LINE_END, text[-8:])) for text in texts) >= needed:
-        return each_text(lambda text: _without_end(without_colours(text)))
-    if sum(text.endswith("  ") for text in texts) * 4 > len(texts) and kinds_of(texts) > 1:
-        padded = Counter(map(len, texts)).most_common(1)[0][1] >= needed
-        return each_text(str.rstrip) if padded else None
+    borders = Counter(
+        at + border.start()
+        for at, rest in rests
+        if "%|" not in rest
+        for border in re.finditer(_BORDER, rest)
+    )
+    if shared := [column for column, count in borders.items() if count >= needed]:
+        return lambda text: _left_of(text, min(shared))
+    # The columns no longer line up if spaces were collapsed.
+    if sum("│" in rest[:-1] for _, rest in rests) >= needed:
+        return lambda text: text.rsplit("│", 1)[0].rstrip()
     return None
+
+
+def _learn_line_end(sample: Sample) -> Callable[[str], str] | None:
+    texts = [start.string for start in sample.starts[:100]]
+    if len(texts) < _MIN_LINES:
+        texts = [text for text in sample.plain[:100] if not re.fullmatch(_TOP_OR_BOTTOM, text)]
+    ends = sum(bool(re.search(_LINE_END, text[-8:])) for text in texts)
+    return _without_end if ends >= max(2, len(texts) * _SHARE) else None
+
+
+def _learn_padding(sample: Sample) -> Callable[[str], str] | None:
+    texts = sample.plain
+    if sum(text.endswith("  ") for text in texts) * 10 <= len(texts):
+        return None
+    is_even = Counter(map(len, texts)).most_common(1)[0][1] >= max(2, len(texts) * _SHARE)
+    return str.rstrip if is_even else None
 
 
 def _left_of(text: str, column: int) -> str:
     # A wide character takes two columns.
-    for place in range(column, max(column - 1 - (0 if text.isascii() else 40), -1), -1):
+    leftmost = column if text.isascii() else max(0, column - _WIDE_CHARACTERS)
+    for place in range(column, leftmost - 1, -1):
         if re.match(_BORDER, text[place : place + 1]):
             return text[:place].rstrip()
     return _without_end(text)
@@ -51,4 +77,7 @@ def _left_of(text: str, column: int) -> str:
 
 def _without_end(text: str) -> str:
     found = re.compile(_LINE_END).search(text, max(0, len(text) - 8))
-    return text[: found.start()].rstrip() if found else text
+    if found is None:
+        return text
+    # A space before a border is padding. Before a mark for the line's end, it is the line's own.
+    return text[: found.start()].rstrip() if re.match(_BORDER, found[0]) else text[: found.start()]

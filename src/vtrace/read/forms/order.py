@@ -13,6 +13,8 @@ _COUNTED = (
     r"\[? *(\d{10,19}|\d+(?=\.\d{6}\]))(\.\d+)?"
     r'|\{.*"(?:timestamp|ts|time|__REALTIME_TIMESTAMP)" ?: ?"?([\dT:-]{10,19})(\.\d+)?'
 )
+_OWN_CLOCK = re.compile(r"[OGR] (\d\d-\d\d \d\d:\d\d:\d\d)")
+_ENOUGH_VOTES = 3
 _COMMAND = r"[+$] (?:\w+=\S* )*vllm serve "
 _MIN_SHARE_WITH_TIME = 0.5
 _MAX_WHOLE_FIELDS = 3
@@ -30,24 +32,50 @@ def is_newest_first(sample: Sample) -> bool:
     if forwards > backwards:
         return False
     # A refused launch has no times to go by, but a shell prints the command first.
-    if len(texts) > 1 and re.search(_COMMAND, texts[-1]) and ": error: " in texts[0]:
+    if (
+        len(texts) > 1
+        and _has(_COMMAND, texts[-2:])
+        and _has(": error: ", texts[:2])
+        and not _has(_COMMAND, texts[:2])
+    ):
         return True
-    times = list(filter(None, map(_time_of, texts)))
-    if not sample.starts and len(times) < len(texts) * _MIN_SHARE_WITH_TIME:
-        return False
-    backwards *= 2
-    for (earlier, fraction), (later, next_fraction) in pairwise(times):
+    # The log's own clock counts before a tool's.
+    own = _clock_votes(found and (found[1], None) for found in map(_OWN_CLOCK.search, texts))
+    if sum(own) < _ENOUGH_VOTES:
+        times = list(filter(None, map(_time_of, texts)))
+        if not sample.starts and len(times) < len(texts) * _MIN_SHARE_WITH_TIME:
+            return False
+        own = _clock_votes(times)
+    forwards, backwards = forwards + own[0], 2 * backwards + own[1]
+    return backwards >= 2 and backwards > 2 * forwards
+
+
+def runs_backwards(texts: Iterable[str]) -> bool:
+    """Whether the log's own clock does."""
+    forwards, backwards = _clock_votes(f and (f[1], None) for f in map(_OWN_CLOCK.search, texts))
+    return backwards > 2 * forwards
+
+
+def _clock_votes(times: Iterable[tuple[str, str | None] | None]) -> tuple[int, int]:
+    forwards = backwards = 0
+    for (earlier, fraction), (later, next_fraction) in pairwise(filter(None, times)):
         if earlier == later and fraction and next_fraction:
             earlier, later = fraction[1:], next_fraction[1:]
         forwards += earlier < later
         backwards += earlier > later
-    return backwards >= 2 and backwards > 2 * forwards
+    return forwards, backwards
 
 
 def traceback_votes(texts: Iterable[str]) -> tuple[int, int]:
     """How many pairs of traceback lines are in Python's order, and how many are reversed."""
     kinds = "".join(
-        "F" if 'File "' in text else "T" if "Traceback (" in text else "^" if "^^" in text else "."
+        "F"
+        if ", line " in text and "File " in text
+        else "T"
+        if "Traceback (" in text
+        else "^"
+        if "^^" in text
+        else "."
         for text in texts
     )
     return (
@@ -61,6 +89,10 @@ def newest_part_note() -> str:
         f"the newest line is first, and only the newest {MAX_REVERSED_BYTES >> 20} MiB "
         "were read; export it oldest first (logcli --forward)"
     )
+
+
+def _has(pattern: str, texts: list[str]) -> bool:
+    return any(re.search(pattern, text) for text in texts)
 
 
 def _has_records(lines: list[SavedLine]) -> bool:

@@ -16,6 +16,8 @@ _SHARE_OF_LINES = 0.9
 _MAX_SHAPES = 12
 _MAX_REPLICAS = 32
 _TIME = r"\d+(?:[-/.]\d+){2}T?|\d+(?::\d\d)+(?:[.,]\d+)?|\d+\.\d+"
+# On a single line, only a time or a number shows that a prefix is not the log's own text.
+_PLAIN_PREFIX = r"(?!.*[A-Z]{4}).*\d\d:\d\d:\d\d.*|[\d\W]*\d\W+|\[\w+\d\]:"
 # These vary from line to line within one server.
 _NOT_A_REPLICA = (
     r"(?i)(?:std)?(?:out|err)|output|debug|info|notice|warn(?:ing)?|error|critical|fatal|default"
@@ -79,23 +81,29 @@ def has_envelope(sample: Sample) -> bool:
 
 def _learn(sample: Sample, share_of_lines: float) -> Step | None:
     prefixed = [start for start in sample.starts if _is_prefixed(start)]
+    # A tool that keeps a traceback as one record puts no prefix on its frames.
+    expected = [s for s in sample.starts if not s[0].startswith("File") or _is_prefixed(s)]
     # One line is enough to learn from, if all the others then match.
-    needed = max(1 if share_of_lines else _MIN_LINES, len(sample.starts) * _SHARE_OF_STARTS)
+    needed = max(1 if share_of_lines else _MIN_LINES, len(expected) * _SHARE_OF_STARTS)
     if len(prefixed) < needed or has_envelope(sample):
         return None
     shapes = list(_shapes(prefixed))
-    # Where some lines have no prefix, their first words must not pass for one.
-    is_exact = len(prefixed) < max(len(sample.starts), _MIN_LINES) or not share_of_lines
-    patterns = [re.compile(shape.pattern(is_exact=is_exact)) for shape in shapes]
-
-    def covered(texts: list[str]) -> int:
-        return sum(any(pattern.match(text) for pattern in patterns) for text in texts)
-
-    # A frame's top and bottom have no words.
-    lines = [text for text in sample.plain if re.search(r"\w", text)]
-    if covered([start.string for start in prefixed]) < needed:
+    patterns = [re.compile(shape.pattern(is_exact=False)) for shape in shapes]
+    lines = sample.plain
+    bare = [n for n, text in enumerate(lines) if not any(p.match(text) for p in patterns)]
+    if len(prefixed) < max(len(sample.starts), _MIN_LINES) or len(bare) * 10 > len(lines):
+        # The first words of a line that has no prefix must not pass for one.
+        patterns = [re.compile(shape.pattern(is_exact=True)) for shape in shapes]
+        bare = [n for n, text in enumerate(lines) if not any(p.match(text) for p in patterns)]
+    if sum(any(p.match(start.string) for p in patterns) for start in prefixed) < needed:
         return None
-    if covered(lines) < max(_MIN_LINES, min(len(lines) * share_of_lines, len(lines) - 1)):
+    if len(lines) - len(bare) < _MIN_LINES and not re.fullmatch(
+        _PLAIN_PREFIX, _prefix(prefixed[0])
+    ):
+        return None
+    longest = max(map(len, lines))
+    may_be_wrapped = any(n and len(lines[n - 1]) > longest * 0.8 for n in bare)
+    if share_of_lines and (may_be_wrapped or len(bare) > max(1, len(lines) * (1 - share_of_lines))):
         return None
     return _Remover(patterns, _replica_places(shapes))
 

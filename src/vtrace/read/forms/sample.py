@@ -4,12 +4,14 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 from vtrace.read.lines import without_colours
 
 SAMPLE_BYTES = 1 << 18
 _STUDIED_LINES = 600
 _REACH = 300
+_ENOUGH_STARTS = 2
 
 # What vLLM, PyTorch, uvicorn and Python print at the start of a line.
 PROCESS = r"\([\w\- =.:]{0,80}pid=\d+|\[rank\d+\]:"
@@ -19,7 +21,11 @@ LOGGER = (
 )
 TRACEBACK = r"Traceback +\(most|File +[\"“][^\"”]*(?:[\"”], +line|$)"
 EXCEPTION = r"[\w.]*(?:Error|Exception)(?::|$)"
-_WEAK_START = r"(?<![\w.])[\w.]*[a-z](?:Error|Exception): |usage: |vllm serve: "
+_WEAK_START = r"(?<![\w.])[\w.]*[a-z](?:Error|Exception): |usage: |vllm serve: |\{\"error\":"
+_IN_A_LOG = (
+    r'Error\b|(?:Exception|error): \S|vllm serve |"error":|Value error, |Traceback \(|\.py:\d+\]'
+    r"|NVRM: "
+)
 LINE_START = re.compile(f"{PROCESS}|{LOGGER}|{TRACEBACK}")
 
 
@@ -39,6 +45,21 @@ SavedLines = Iterator[SavedLine]
 # It adds a note to the list if it cannot restore everything.
 Step = Callable[[SavedLines, list[str]], SavedLines]
 
+FieldPath = tuple[str | int, ...]
+
+
+class FieldValue(NamedTuple):
+    """One value of an export."""
+
+    # It starts with the number of the row or document. It is empty for a line outside any.
+    path: FieldPath
+    value: str
+    first: int
+    last: int
+
+
+FieldReader = Callable[[SavedLines, list[str]], Iterator[FieldValue]]
+
 
 class Sample:
     def __init__(self, lines: list[SavedLine]) -> None:
@@ -55,10 +76,13 @@ class Sample:
     def starts(self) -> list[re.Match[str]]:
         """Where the program's own line starts, in each line of `plain` that shows it."""
         starts = list(filter(None, (LINE_START.search(text, 0, _REACH) for text in self.plain)))
-        if starts or "NVRM" in self.text:
+        if len(starts) >= _ENOUGH_STARTS or "NVRM" in self.text:
             return starts
-        weak = re.compile(_WEAK_START)
-        return list(filter(None, (weak.search(text, 0, _REACH) for text in self.plain)))
+        found = (
+            LINE_START.search(text, 0, _REACH) or re.compile(_WEAK_START).search(text, 0, _REACH)
+            for text in self.plain
+        )
+        return list(filter(None, found))
 
 
 def take_sample(lines: SavedLines) -> Sample:
@@ -72,12 +96,7 @@ def take_sample(lines: SavedLines) -> Sample:
 
 
 def looks_logged(text: str) -> bool:
-    return bool(
-        LINE_START.search(text)
-        or re.search(
-            r"Error\b|(?:Exception|error): \S|vllm serve |Traceback \(|\.py:\d+\]|NVRM: ", text
-        )
-    )
+    return bool(LINE_START.search(text) or re.search(_IN_A_LOG, text))
 
 
 def each_text(change: Callable[[str], str], note: str | None = None) -> Step:

@@ -3,7 +3,8 @@
 import re
 from itertools import pairwise
 
-from vtrace.read.forms.sample import PROCESS, Sample, SavedLines, Step, each_text
+from vtrace.read.forms.sample import LINE_START, PROCESS, Sample, SavedLines, Step, each_text
+from vtrace.read.forms.times import read_time
 from vtrace.read.lines import without_colours
 
 _HEADER = (
@@ -26,6 +27,18 @@ def learn_blank_lines(sample: Sample) -> Step | None:
     return _without_added_blanks if is_doubled else None
 
 
+def learn_time_lines(sample: Sample) -> Step | None:
+    """Copied from a web page, each line's time is on a line of its own."""
+    texts = sample.plain[:100]
+    if not sample.starts or sum(map(_is_time, texts)) < max(_MIN_LINES, len(texts) * 0.3):
+        return None
+    return lambda lines, notes: (line for line in lines if not _is_time(line.text))
+
+
+def _is_time(text: str) -> bool:
+    return len(text) < 45 and not LINE_START.search(text) and read_time(text) is not None
+
+
 def learn_doubled_spaces(sample: Sample) -> Step | None:
     if not sample.starts or any(re.search(r"\S \S", start.string) for start in sample.starts):
         return None
@@ -34,6 +47,8 @@ def learn_doubled_spaces(sample: Sample) -> Step | None:
 
 def learn_indentation(sample: Sample) -> Step | None:
     """A browser shows a run of spaces as one, and drops it at the start of a line."""
+    if "█ version " in sample.text:
+        return _indented
     frames = sample.text.count('File "')
     if not frames or sample.text.count('  File "') * 2 > frames or "\tFile" in sample.text:
         return None
@@ -70,6 +85,10 @@ def _indented(lines: SavedLines, notes: list[str]) -> SavedLines:
             # Since Python 3.13, a frame may show several lines of code.
             if depth == 0 or (depth < 12 and not re.match(r"[A-Z]\w*(?:: |$)", bare)):
                 line.text, below_frame[process] = f"{header}    {bare}", depth + 1
+        elif "█ " in bare:
+            line.text = line.text.replace("█ version", "█  version").replace(
+                "█ model ", "█  model   "
+            )
         elif bare.startswith(("Value error, ", "Assertion failed, ")):
             line.text = f"{header}  {bare}"
         yield line

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 
 from vtrace.read.blocks import MAX_LINE_BYTES
+from vtrace.read.forms.order import is_newest_first
 from vtrace.read.forms.sample import (
     EXCEPTION,
     LINE_START,
@@ -107,7 +108,7 @@ class _Wrap:
         glue = (
             self._word_glue(piece, below, room) if self.at_words else self._fill(whole, below, room)
         )
-        return None if glue is None or self.starts_line(whole, below) else glue
+        return None if glue is None or self._starts_line(whole, below) else glue
 
     def _fill(self, whole: str, below: str, room: int) -> str | None:
         # A character of several bytes or columns moves down whole.
@@ -115,10 +116,9 @@ class _Wrap:
             return ""
         if not self.is_trimmed:
             return None
-        is_indent = not split_header(without_colours(whole))[1].strip() and whole.strip()
-        return (
-            " " * room if room == 1 or is_indent or re.search(r"(?:INFO|\(\)):$", whole) else None
-        )
+        header, body = _header_and_body(whole)
+        is_padding = (header and not body) or re.search(r"(?:INFO|\(\)):$", whole)
+        return " " * room if room == 1 or is_padding else None
 
     def _word_glue(self, piece: str, below: str, room: int) -> str | None:
         word = below.partition(" ")[0]
@@ -129,42 +129,84 @@ class _Wrap:
         is_long_word = len(piece.rpartition(" ")[2]) + len(word) > self.width
         return "" if (is_long_word and not room) or re.search(r"\w-$", piece) else " "
 
-    def starts_line(self, above: str, text: str) -> bool:
-        header, body = split_header(without_colours(above[:2000]))
-        text = without_colours(text)
+    def _starts_line(self, above: str, text: str) -> bool:
+        above, text = without_colours(above[:2000]), without_colours(text)
+        header, body = _header_and_body(above)
+        opening = _opening(text)
+        if opening == _opening(above) and opening[-3:].strip():
+            return True
         if header and not body.strip():
             # The break came right after a process prefix or a logger's header.
-            has_logger = re.search(LOGGER, header)
-            return bool(re.match(_HEADED if has_logger else re.escape(header[:_OPENING]), text))
-        if re.match(_HEADED, text) or re.match(_IN_TRACEBACK, text):
+            return bool(re.search(LOGGER, header) and re.match(_HEADED, text))
+        if opening in self.openings or re.match(f"{_HEADED}|{_IN_TRACEBACK}|{_OTHER}", text):
             return True
-        opening = _opening(text)
-        is_like_above = opening == _opening(without_colours(above[:99])) and opening[-3:].strip()
-        if (
-            opening in self.openings
-            or (is_like_above and opening.strip())
-            or re.match(_OTHER, text)
-        ):
-            return True
-        is_frame = re.search(r'File "[^"]*", line \d+, in \S+$', body)
-        if is_frame and text.startswith("  "):
-            return True
-        is_code = not header and body.startswith("    ") and not is_frame
-        if is_code and re.fullmatch(r" +[\^~]*", text):
-            return bool(body.strip(" ^~"))
-        return bool(is_code and re.match(EXCEPTION, text) and re.search(r"[\^~)\]]$", body))
+        if re.search(r'File "[^"]*", line \d+, in \S+$', body):
+            return text.startswith("  ")
+        return not header and body.startswith("    ") and _follows_code(body, text)
+
+
+def _follows_code(code: str, text: str) -> bool:
+    is_marks, has_marks = not code.strip(" ^~"), not text.strip(" ^~")
+    if is_marks or has_marks:
+        return is_marks != has_marks and (is_marks or text.startswith(" "))
+    return text.startswith("    ") or bool(re.match(EXCEPTION, text) and code[-1] in ")]")
+
+
+def _header_and_body(text: str) -> tuple[str, str]:
+    """The header includes whatever a tool put in front of it."""
+    text = without_colours(text[:2000])
+    start = re.search(f"{PROCESS}|{LOGGER}", text[:200])
+    header, body = split_header(text[start.start() :]) if start else ("", text)
+    return (text.removesuffix(body), body) if header else ("", text)
 
 
 def learn_wrap(sample: Sample) -> Step | None:
     texts = [line.text for line in sample.lines]
-    is_simple = sample.text.isascii() and not re.search("[\x1b\r\t]", sample.text)
     best: tuple[int, _Wrap] | None = None
-    for measure in (len,) if is_simple else (len, _bytes, _columns):
-        for wrap in _candidates(texts, measure):
+    lengths = list(map(len, texts))
+    unusual = [i for i, text in enumerate(texts) if not (text.isascii() and text.isprintable())]
+    for measure in (len, _bytes, _columns) if unusual else (len,):
+        for index in unusual:
+            lengths[index] = measure(texts[index])
+        for wrap in _candidates(texts, lengths, measure):
             breaks = _evidence(wrap, sample.lines)
             if breaks > (best[0] if best else 0):
                 best = breaks, wrap
-    return best and best[1]
+    if best is None:
+        return None
+    wrap = best[1]
+    # If the pieces themselves are newest first, they are put in order before they are joined.
+    if is_newest_first(sample) and _full_before_start(wrap, texts) > _full_before_start(
+        wrap, texts[::-1]
+    ):
+        return None
+    return wrap
+
+
+def learn_outer_wrap(sample: Sample) -> Step | None:
+    """A wrap of JSON, CSV or HTML falls inside its strings and entities, so it is undone first."""
+    texts = [line.text for line in sample.lines]
+    width = max(map(len, texts), default=0)
+    full = [text for text in texts if len(text) == width]
+    if (
+        width < _MIN_WIDTH
+        or len(full) < _MIN_KINDS
+        or (LINE_START.match(texts[0]) and "&" not in sample.text)
+    ):
+        return None
+    open_strings = sum(re.sub(r"\\.", "", text).count('"') % 2 for text in full)
+    is_encoded = re.match(r'[\[{"]|b?\'|[\w@"]+[,;\t]', texts[0]) and open_strings * 5 > len(full)
+    is_encoded = is_encoded or any(re.search(r"&\w{2,4};|&#", text) for text in full)
+    wrap = _Wrap(width, len, frozenset(), is_trimmed=not any(text.endswith(" ") for text in full))
+    return wrap if is_encoded and _evidence(wrap, sample.lines) >= _MIN_KINDS else None
+
+
+def _full_before_start(wrap: _Wrap, texts: list[str]) -> int:
+    return sum(
+        wrap.measure(above) >= wrap.width - 1
+        and bool(re.match(_HEADED, below) or re.match(_IN_TRACEBACK, below))
+        for above, below in pairwise(texts)
+    )
 
 
 def learn_cut(sample: Sample) -> Step | None:
@@ -202,8 +244,7 @@ def _opening(text: str) -> str:
     return re.sub(r"\d", "0", text[:_OPENING])
 
 
-def _candidates(texts: list[str], measure: Measure) -> Iterator[_Wrap]:
-    lengths = list(map(measure, texts))
+def _candidates(texts: list[str], lengths: list[int], measure: Measure) -> Iterator[_Wrap]:
     counts = Counter(lengths)
     widths = {max(lengths, default=0), counts.most_common(1)[0][0] if counts else 0}
     # Some programs leave a long word whole, and a paste may have a longer line above it.
@@ -218,7 +259,7 @@ def _candidates(texts: list[str], measure: Measure) -> Iterator[_Wrap]:
         if width < _MIN_WIDTH or longer * 10 > counts[width]:
             continue
         near = [i for i, n in enumerate(lengths[:-1]) if width - _MIN_WIDTH < n <= width]
-        if all(re.match(_HEADED, without_colours(texts[i + 1])) for i in near):
+        if all(not texts[i + 1] or re.match(_HEADED, without_colours(texts[i + 1])) for i in near):
             continue
         certain = (below for n, below in zip(lengths, texts[1:], strict=False) if n < width / 2)
         openings = Counter(_opening(without_colours(text)) for text in [texts[0], *certain])
@@ -236,7 +277,8 @@ def _is_at_words(wrap: _Wrap, texts: list[str], near: list[int]) -> bool:
     by_words = replace(wrap, at_words=True)
     breaks = [i for i in near if by_words._glue(texts[i], texts[i], texts[i + 1]) is not None]
     early = sum(wrap.measure(texts[i]) < wrap.width - 2 for i in breaks)
-    return early * 4 > len(breaks)
+    at_spaces = sum(texts[i].endswith(" ") for i in breaks)
+    return early * 4 > len(breaks) or at_spaces * 3 > len(breaks) * 2
 
 
 def _evidence(wrap: _Wrap, lines: list[SavedLine]) -> int:
@@ -254,7 +296,7 @@ def _evidence(wrap: _Wrap, lines: list[SavedLine]) -> int:
     if kinds_of(above for above, _ in breaks) >= _MIN_KINDS or wrap.mark:
         return len(breaks)
     # In a short log, one or two breaks must do, if they are where no line would start.
-    is_inside = all(_is_inside_line(above, below) for above, below in breaks)
+    is_inside = sum(_is_inside_line(*pair) for pair in breaks) >= len(breaks) * 0.7
     is_widest = all(wrap.measure(line.text) <= wrap.width for line in lines)
     # The longest line is always followed by something, so one break must be in a plain log line.
     is_likely = len(breaks) > 1 or all(
@@ -267,6 +309,8 @@ def _evidence(wrap: _Wrap, lines: list[SavedLine]) -> int:
 def _is_inside_line(above: str, below: str) -> bool:
     if re.match(r"[\w./-]+(?::\d+)*: |\d\d:\d\d:|/|\[ *\d", below) or below.startswith("  "):
         return False
+    if above.endswith(" ") and above.strip()[-1:].isalpha():
+        return True
     is_in_number = above[-1].isdigit() and below[0].isdigit()
     return is_in_number or bool(
         re.match(r"[ a-z\d_,.:;'\"=)\]}-]", below) and not re.search(r"[.!?]$", above)
