@@ -1,0 +1,135 @@
+"""Learns the forms of a saved log one at a time, from the outside in, and undoes each."""
+
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from itertools import chain
+
+from vtrace.read.blocks import MAX_LINE_BYTES, BlockCutter, blocks_of
+from vtrace.read.forms import characters, frames, order, prefixes, spacing, wraps
+from vtrace.read.forms.sample import (
+    LINE_START,
+    Sample,
+    SavedLine,
+    SavedLines,
+    Step,
+    take_sample,
+)
+from vtrace.read.lines import Unwrapper
+from vtrace.read.streams import CHUNK_BYTES, Chunks
+
+# A JSON export may be all on one line.
+MAX_EXPORT_LINE_BYTES = 128 << 20
+
+Learner = Callable[[Sample], Step | None]
+
+
+def _learn_export(sample: Sample) -> Step | None:
+    if not sample.plain or LINE_START.match(sample.plain[0]):
+        return None
+    from vtrace.read.forms.exports import learn_export
+
+    return learn_export(sample)
+
+
+# A form that was applied later hides those applied earlier, so the order is from the outside in.
+_LEARNERS: dict[str, Learner] = {
+    "outer wrap": wraps.learn_outer_wrap,
+    "export": _learn_export,
+    "string": characters.learn_escapes,
+    "html": characters.learn_html,
+    "code page": characters.learn_code_page,
+    "blank lines": spacing.learn_blank_lines,
+    "doubled spaces": spacing.learn_doubled_spaces,
+    "frame": frames.learn_frame,
+    "prefix": prefixes.learn_whole_prefix,
+    "wrap": wraps.learn_wrap,
+    "quotes": characters.learn_curly_quotes,
+    "order": order.learn_order,
+    "time lines": spacing.learn_time_lines,
+    "partial prefix": prefixes.learn_prefix,
+    "cut": wraps.learn_cut,
+    "indentation": spacing.learn_indentation,
+}
+# These may be inside themselves, as an export of a shipper's records is.
+_MAX_USES = {"export": 3, "html": 3, "prefix": 3, "frame": 2}
+
+
+def undo_forms(head: bytes, chunks: Chunks, notes: list[str]) -> tuple[list[str], SavedLines]:
+    """The names of the forms, and the restored lines. With no form, no chunk has been read."""
+    found = _next_steps(take_sample(_lines_of(BlockCutter().read([head]))), [])
+    limit = MAX_EXPORT_LINE_BYTES if found.keys() & {"export", "string", "html"} else MAX_LINE_BYTES
+    lines = _lines_of(blocks_of(chunks, notes, limit))
+    forms: list[str] = []
+    while found:
+        for name, step in found.items():
+            lines = step(lines, notes)
+            forms.append(name)
+        sample = take_sample(lines)
+        lines = chain(sample.lines, lines)
+        found = _next_steps(sample, forms)
+    return forms, lines
+
+
+def _next_steps(sample: Sample, done: list[str]) -> dict[str, Step]:
+    for name, learn in _LEARNERS.items():
+        if name == "outer wrap" and "wrap" in done:
+            continue
+        if done.count(name) < _MAX_USES.get(name, 1) and (step := learn(sample)):
+            return {name: step}
+        # The scan opens envelopes by itself, so here they come off only to reach another form.
+        if name == "order" and "envelope" not in done and prefixes.has_envelope(sample):
+            inside = Sample(list(_without_envelopes(map(replace, sample.lines), [])))
+            found = _next_steps(inside, [*done, "envelope"])
+            return {"envelope": _without_envelopes, **found} if found else {}
+    return {}
+
+
+def _lines_of(blocks: Iterable[bytes]) -> SavedLines:
+    number = 0
+    for block in blocks:
+        # A wrap by bytes may fall inside a character, whose bytes must survive until it is joined.
+        for text in block.decode(errors="surrogateescape").removesuffix("\n").split("\n"):
+            number += 1
+            yield SavedLine(text.rstrip("\r"), number, number)
+
+
+def _without_envelopes(lines: SavedLines, notes: list[str]) -> SavedLines:
+    unwrapper = Unwrapper()
+    for line in lines:
+        taken = unwrapper.take(_encoded(line.text), line.first)
+        for index, inner in enumerate(taken):
+            label = inner.replica or next(iter(unwrapper.replicas), None)
+            replica = "/".join(filter(None, (line.replica, label))) or None
+            yield SavedLine(
+                inner.text, inner.number, line.last, replica, line.continues or index > 0
+            )
+    for inner in unwrapper.flush():
+        yield SavedLine(inner.text, inner.number, inner.number)
+    notes += unwrapper.notes.values()
+
+
+def chunks_of(
+    lines: SavedLines, note_first: Callable[[int], None], note_last: Callable[[int], None]
+) -> Chunks:
+    texts: list[str] = []
+    size = 0
+    for line in lines:
+        note_first(line.first)
+        note_last(line.last)
+        label = (
+            "[replica {}] ".format(re.sub(r"[\]\r\n]", "", line.replica)) if line.replica else ""
+        )
+        texts.append(f"{label}{line.text.replace(chr(10), ' ')}\n")
+        size += len(line.text) + 1
+        if size >= CHUNK_BYTES:
+            yield _encoded("".join(texts))
+            texts, size = [], 0
+    yield _encoded("".join(texts))
+
+
+def _encoded(text: str) -> bytes:
+    try:
+        return text.encode(errors="surrogateescape")
+    except UnicodeEncodeError:
+        return text.encode(errors="replace")
