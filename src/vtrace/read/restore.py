@@ -21,6 +21,13 @@ class RestoredLog:
     first_lines: "array[int]" = field(default_factory=lambda: array("I"))
     last_lines: "array[int]" = field(default_factory=lambda: array("I"))
 
+    @property
+    def has_hidden_breaks(self) -> bool:
+        """Whether the file breaks lines in a way that shows only when another form is undone."""
+        forms = set(self.forms) - {"indentation", "cut"}
+        is_wrapped = "wrap" in forms or "outer wrap" in forms
+        return "yaml" in forms or "marked wrap" in forms or (is_wrapped and len(forms) > 1)
+
 
 def restore(chunks: Chunks, notes: list[str]) -> RestoredLog:
     """`notes` gets whatever could not be restored. Raises UnreadableError."""

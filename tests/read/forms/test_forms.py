@@ -141,3 +141,32 @@ def test_a_file_much_longer_than_the_sample_keeps_exact_counts(name):
     assert verdict(diagnose_saved(saved(log, [name], random.Random(1)))) == verdict(
         diagnose_saved(log)
     )
+
+
+KEY, NAME = "Zq8Xv31LmPw7Tt52", "Wolfgang Quixote Zanzibar"
+PRIVATE = [
+    START[0],
+    START[1].replace("'}", f"', 'api_key': ['{KEY}']}}"),
+    f"{ENGINE}INFO 03-02 10:00:05 [logger.py:43] Received request c-1: prompt: 'I am {NAME}, hello', params: n=1",
+    *LOG[2:],
+]
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        *([name] for name in FORMS),
+        *(
+            [wrap, outer]
+            for wrap in ("wrap", "wrap-at-spaces")
+            for outer in ("csv", "json-array", "entities", "blank-lines")
+        ),
+    ],
+    ids="+".join,
+)
+def test_masking_sees_through_the_form(names, tmp_path):
+    masked = invoke("redact", write(tmp_path, saved(PRIVATE, names, random.Random(2)))).stdout
+
+    pieces = [text[at : at + 5] for text in (KEY, NAME) for at in range(len(text) - 4)]
+    assert [piece for piece in pieces if piece in masked] == []
+    assert "otter" in masked

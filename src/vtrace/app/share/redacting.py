@@ -18,11 +18,16 @@ from typing import IO
 from vtrace.app.share.masking import learn_log, mask_log, mask_stream
 from vtrace.model.errors import InputError, VtraceError
 from vtrace.read.files import is_folder
+from vtrace.read.restore import restore
 from vtrace.read.sources import CHUNK_BYTES, Source, UnreadableError, open_sources
 from vtrace.read.streams import reason_of
 from vtrace.redact.redactor import Redactor
 
 _PAUSE_SECONDS = 0.5
+_REWRITTEN = (
+    "its lines were broken in a way that could hide a secret, "
+    "so it was written as a plain log, with other line numbers"
+)
 _OPENINGS = 16
 _OPENING_BYTES = 1 << 20
 
@@ -36,19 +41,32 @@ class HeldLogs:
 
     def hold(self, source: Source) -> range:
         """Learn from a source, and give its place. Raises UnreadableError."""
-        start = self._file.seek(0, 2)
-        learn_log(self._copied(source.chunks), self._redactor, source.notes)
-        return range(start, self._file.tell())
+        place = self._held(source.chunks, source.notes)
+        restored = restore(self._chunks_at(place), [])
+        if restored.has_hidden_breaks:
+            source.notes.append(_REWRITTEN)
+            return self._held(restored.chunks, [])
+        if restored.forms:
+            learn_log(restored.chunks, self._redactor, [])
+        return place
 
     def masked(self, place: range) -> Iterator[bytes]:
-        self._file.seek(place.start)
-        starts = place[::CHUNK_BYTES]
-        chunks = (self._file.read(min(CHUNK_BYTES, place.stop - start)) for start in starts)
-        return mask_log(chunks, self._redactor)
+        return mask_log(self._chunks_at(place), self._redactor)
+
+    def _held(self, chunks: Iterable[bytes], notes: list[str]) -> range:
+        start = self._file.seek(0, 2)
+        learn_log(self._copied(chunks), self._redactor, notes)
+        return range(start, self._file.seek(0, 2))
+
+    def _chunks_at(self, place: range) -> Iterator[bytes]:
+        for start in place[::CHUNK_BYTES]:
+            self._file.seek(start)
+            yield self._file.read(min(CHUNK_BYTES, place.stop - start))
 
     def _copied(self, chunks: Iterable[bytes]) -> Iterator[bytes]:
         for chunk in chunks:
             with _working_copy():
+                self._file.seek(0, 2)
                 self._file.write(chunk)
                 self._file.flush()
             yield chunk
@@ -85,7 +103,19 @@ def redact_live_input(redactor: Redactor, notes: list[str]) -> Iterator[bytes]:
 
     for source in _only_source("-", notes):
         with _reading("-"):
-            yield from mask_stream(source.chunks, redactor, source.notes, has_paused)
+            head = b""
+            for chunk in source.chunks:
+                head += chunk
+                if len(head) >= CHUNK_BYTES or has_paused():
+                    break
+            chunks: Iterator[bytes] = chain([head], source.chunks)
+            opening = restore(iter([head]), [])
+            if opening.has_hidden_breaks:
+                source.notes.append(_REWRITTEN)
+                chunks = restore(chunks, []).chunks
+            elif opening.forms:
+                learn_log(opening.chunks, redactor, [])
+            yield from mask_stream(chunks, redactor, source.notes, has_paused)
 
 
 def _only_source(path: str, notes: list[str]) -> Iterator[Source]:
@@ -111,7 +141,7 @@ def learn_openings(paths: Iterable[str], redactor: Redactor) -> None:
     sources = chain.from_iterable(map(open_sources, paths))
     for source in islice(sources, _OPENINGS):
         with suppress(UnreadableError):
-            learn_log(_opening_of(source.chunks), redactor, [])
+            learn_log(_opening_of(restore(source.chunks, []).chunks), redactor, [])
 
 
 @contextmanager

@@ -30,6 +30,9 @@ _ESCAPE = r"\\(?:[nrt\\'\"]|x[0-9a-f]{2}|u[0-9a-f]{4})"
 def learn_html(sample: Sample) -> Step | None:
     """A log may quote a web page, but then it also has these characters as they are."""
     text = sample.text
+    # JSON comes off first, since a decoded quote would end its string.
+    if text.startswith('{"'):
+        return None
     if "</" in text or "<br" in text:
         tagged = sum(bool(re.search(_TAG, start.string)) for start in sample.starts)
         is_page = re.match(r"\s*<(?:!DOCTYPE html|html|pre|div)", text, re.IGNORECASE)
@@ -64,7 +67,7 @@ def learn_code_page(sample: Sample) -> Step | None:
     if sample.text.isascii():
         return None
     for page in ("cp1252", "cp437", "cp850", "latin-1"):
-        if "█".encode().decode(page) in sample.text:
+        if any(sign.encode().decode(page) in sample.text for sign in "█│"):
             return each_text(partial(_from_code_page, page))
     return None
 

@@ -164,7 +164,7 @@ def _narrowed(column: Column, values: list[FieldValue]) -> Column:
         if column[place] is None and len(indexes := {path[place] for path in logged}) == 1:
             others = [value.value for value in values if value.path[place] not in indexes]
             data = sum(bool(text) and (" " not in text or bool(read_time(text))) for text in others)
-            if len(others) >= len(logged) and data >= len(others) * _MIN_SHARE_OF_DATA:
+            if any(map(read_time, others)) and data >= len(others) * _MIN_SHARE_OF_DATA:
                 narrowed[place] = indexes.pop()
     return tuple(narrowed)
 

@@ -22,9 +22,28 @@ def learn_frame(sample: Sample) -> Step | None:
     remove = _learn_border(sample) or _learn_line_end(sample) or _learn_padding(sample)
     if remove is None:
         return None
-    return each_text(
-        lambda text: "" if re.fullmatch(_TOP_OR_BOTTOM, text) else remove(without_colours(text))
-    )
+    left = _left_border(sample)
+
+    def inside(text: str) -> str:
+        text = without_colours(text)
+        return (
+            ""
+            if re.fullmatch(_TOP_OR_BOTTOM, text)
+            else remove(text).removeprefix(left)
+            if text.strip(left)
+            else ""
+        )
+
+    return each_text(inside)
+
+
+def _left_border(sample: Sample) -> str:
+    """It is also on the pieces of a wrapped line, which a prefix inside the frame is not."""
+    texts = [start.string for start in sample.starts]
+    for border in (texts[0][:2], texts[0][:1]):
+        if re.fullmatch(_BORDER + " ?", border) and all(text.startswith(border) for text in texts):
+            return border
+    return ""
 
 
 def _learn_border(sample: Sample) -> Callable[[str], str] | None:

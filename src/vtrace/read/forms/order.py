@@ -15,6 +15,7 @@ _COUNTED = (
 )
 _OWN_CLOCK = re.compile(r"[OGR] (\d\d-\d\d \d\d:\d\d:\d\d)")
 _ENOUGH_VOTES = 3
+_SHORT_LOG = 400
 _COMMAND = r"[+$] (?:\w+=\S* )*vllm serve "
 _MIN_SHARE_WITH_TIME = 0.5
 _MAX_WHOLE_FIELDS = 3
@@ -34,11 +35,13 @@ def is_newest_first(sample: Sample) -> bool:
     # A refused launch has no times to go by, but a shell prints the command first.
     if (
         len(texts) > 1
-        and _has(_COMMAND, texts[-2:])
+        and _has(_COMMAND, texts[-3:])
         and _has(": error: ", texts[:2])
         and not _has(_COMMAND, texts[:2])
     ):
         return True
+    if _has(": error: ", texts[:1]) and _has("usage: ", texts[1:]) and len(texts) < _SHORT_LOG:
+        return not _has(": error: ", texts[1:])
     # The log's own clock counts before a tool's.
     own = _clock_votes(found and (found[1], None) for found in map(_OWN_CLOCK.search, texts))
     if sum(own) < _ENOUGH_VOTES:

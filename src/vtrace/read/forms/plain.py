@@ -5,12 +5,12 @@ from collections import Counter
 
 _STUDIED_BYTES = 1 << 16
 _HEADER = (
-    rb"(?:\x1b[\d;\[]+m)*(?:\([\w =.:-]*\w pid=\d|[A-Z]{4,7}(?: \d|:  )|\[rank|\[?[VIWE]\d\d\d)"
+    rb"(?:\x1b?\[[\d;]+m)*(?:\([\w =.:-]*\w pid=\d|[A-Z]{4,7}(?: \d|:  )|\[rank|\[?[VIWE]\d\d\d)"
 )
 # Entities, tags, curly quotes, and the banner in another code page or with its spaces collapsed.
 _REPLACED = (
     *(b"&quot;", b"&lt;", b"&gt;", b"&#", b"&amp;", b"&apos;", b"&nbsp;", b"</", b"<br"),
-    *(text.encode() for text in ("”", "\u2019", "â", "Γû", "Ôû", "█ version")),
+    *(text.encode() for text in ("”", "\u2019", "â", "Γ", "Ô", "█ version")),
 )
 _LINE_ENDS = tuple(end.encode() for end in (*"│┃║▕▐|¶↵⏎$\\", "^M", "  "))
 _MIN_SHARE_WITH_HEADER = 0.55
@@ -44,14 +44,13 @@ def _is_oldest_first(text: bytes) -> bool:
 
 
 def _is_unwrapped(lines: list[bytes]) -> bool:
-    lengths = list(map(len, lines))
-    ranked = sorted(set(lengths), reverse=True)
-    if len(ranked) < 5 or ranked[0] - ranked[4] < _MIN_SPREAD:
+    # Other characters have several bytes, or several columns.
+    lengths = [len(line) if line.isascii() else 0 for line in lines]
+    counts = Counter(filter(None, lengths))
+    ranked = sorted(counts, reverse=True)
+    if len(ranked) < 5 or ranked[0] - ranked[4] < _MIN_SPREAD or counts[ranked[0]] > 2:
         return False
-    # The longest line and the most common length are where a wrap would show.
-    suspect = {ranked[0], Counter(lengths).most_common(1)[0][0]}
+    # The longest line and the most common lengths are where a wrap would show.
+    suspect = {ranked[0], *(length for length, _ in counts.most_common(2))}
     below = [line for length, line in zip(lengths, lines[1:], strict=False) if length in suspect]
-    return (
-        all(re.match(_HEADER + rb"|  |$", line) for line in below[:200])
-        and lengths.count(ranked[0]) < 3
-    )
+    return all(map(re.compile(_HEADER + rb"|  |$").match, below[:200]))

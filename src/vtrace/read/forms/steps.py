@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, islice
 
 from vtrace.read.blocks import MAX_LINE_BYTES, BlockCutter, blocks_of
 from vtrace.read.forms import characters, frames, order, prefixes, spacing, wraps
@@ -20,6 +20,7 @@ from vtrace.read.streams import CHUNK_BYTES, Chunks
 
 # A JSON export may be all on one line.
 MAX_EXPORT_LINE_BYTES = 128 << 20
+_LIVE_SAMPLE_LINES = 100
 
 Learner = Callable[[Sample], Step | None]
 
@@ -32,9 +33,14 @@ def _learn_export(sample: Sample) -> Step | None:
     return learn_export(sample)
 
 
+def _learn_yaml(sample: Sample) -> Step | None:
+    return _learn_export(sample) if sample.text.startswith(("---", "- ")) else None
+
+
 # A form that was applied later hides those applied earlier, so the order is from the outside in.
 _LEARNERS: dict[str, Learner] = {
     "outer wrap": wraps.learn_outer_wrap,
+    "yaml": _learn_yaml,
     "export": _learn_export,
     "string": characters.learn_escapes,
     "html": characters.learn_html,
@@ -43,6 +49,7 @@ _LEARNERS: dict[str, Learner] = {
     "doubled spaces": spacing.learn_doubled_spaces,
     "frame": frames.learn_frame,
     "prefix": prefixes.learn_whole_prefix,
+    "marked wrap": wraps.learn_marked_wrap,
     "wrap": wraps.learn_wrap,
     "quotes": characters.learn_curly_quotes,
     "order": order.learn_order,
@@ -71,9 +78,42 @@ def undo_forms(head: bytes, chunks: Chunks, notes: list[str]) -> tuple[list[str]
     return forms, lines
 
 
+class LiveRestorer:
+    """For a stream, which cannot be held back: undoes the forms that change a line by itself."""
+
+    def __init__(self) -> None:
+        self._cutter = BlockCutter()
+        self._seen: list[SavedLine] = []
+        self._steps: list[Step] = []
+
+    def feed(self, data: bytes) -> bytes:
+        return b"".join(map(self._restored, self._cutter.feed(data)))
+
+    def end_file(self) -> bytes:
+        return b"".join(map(self._restored, self._cutter.finish()))
+
+    def _restored(self, block: bytes) -> bytes:
+        if len(self._seen) < _LIVE_SAMPLE_LINES:
+            self._seen += islice(_lines_of([block]), _LIVE_SAMPLE_LINES)
+            self._learn()
+        if not self._steps:
+            return block
+        lines = _lines_of([block])
+        for step in self._steps:
+            lines = step(lines, [])
+        return b"".join(chunks_of(lines, lambda _: None, lambda _: None))
+
+    def _learn(self) -> None:
+        self._steps, sample = [], Sample(list(map(replace, self._seen)))
+        for learn in (frames.learn_frame, prefixes.learn_prefix, characters.learn_code_page):
+            if step := learn(sample):
+                self._steps.append(step)
+                sample = Sample(list(step(iter(sample.lines), [])))
+
+
 def _next_steps(sample: Sample, done: list[str]) -> dict[str, Step]:
     for name, learn in _LEARNERS.items():
-        if name == "outer wrap" and "wrap" in done:
+        if name.endswith("wrap") and {"wrap", "marked wrap"}.intersection(done):
             continue
         if done.count(name) < _MAX_USES.get(name, 1) and (step := learn(sample)):
             return {name: step}

@@ -27,9 +27,11 @@ from vtrace.read.lines import without_colours
 
 _MIN_WIDTH = 20
 _MIN_KINDS = 3
+_MANY_BREAKS = 5
 _OPENING = 10
 _HEADED = rf" *(?:{PROCESS}|{LOGGER})|\[?\d{{4}}-\d\d-\d\d[T ]\d\d:|\([A-Z][\w-]+ p"
 _IN_TRACEBACK = rf" *(?:{TRACEBACK})|During handling|The above exception|  File$"
+_IN_TRACEBACK += "|  Value error, "
 # An envelope, a line of another program, or a writer's mark for lines left out.
 _OTHER = (
     r'\{"(?:log|line|labels)":|.{1,9}:(?= \(\w+ pid=)|(?:srun|slurmstepd|usage): | *\.\.\.$|```'
@@ -160,7 +162,17 @@ def _header_and_body(text: str) -> tuple[str, str]:
     return (text.removesuffix(body), body) if header else ("", text)
 
 
+def learn_marked_wrap(sample: Sample) -> Step | None:
+    """Editors end each piece with a backslash or an arrow."""
+    wrap = _best_wrap(sample) if re.search(r"[\\↩⏎]\n", sample.text) else None
+    return wrap if wrap and wrap.mark else None
+
+
 def learn_wrap(sample: Sample) -> Step | None:
+    return _best_wrap(sample)
+
+
+def _best_wrap(sample: Sample) -> _Wrap | None:
     texts = [line.text for line in sample.lines]
     best: tuple[int, _Wrap] | None = None
     lengths = list(map(len, texts))
@@ -194,8 +206,10 @@ def learn_outer_wrap(sample: Sample) -> Step | None:
         or (LINE_START.match(texts[0]) and "&" not in sample.text)
     ):
         return None
+    if all(text.endswith("\\") for text in full):
+        return None
     open_strings = sum(re.sub(r"\\.", "", text).count('"') % 2 for text in full)
-    is_encoded = re.match(r'[\[{"]|b?\'|[\w@"]+[,;\t]', texts[0]) and open_strings * 5 > len(full)
+    is_encoded = re.match(r'\[[\[{"]|\[$|[{"]|b?\'|[\w@"]+[,;\t]', texts[0]) and open_strings * 5 > len(full)
     is_encoded = is_encoded or any(re.search(r"&\w{2,4};|&#", text) for text in full)
     wrap = _Wrap(width, len, frozenset(), is_trimmed=not any(text.endswith(" ") for text in full))
     return wrap if is_encoded and _evidence(wrap, sample.lines) >= _MIN_KINDS else None
@@ -290,13 +304,14 @@ def _evidence(wrap: _Wrap, lines: list[SavedLine]) -> int:
         if len(pieces) > 1 and looks_logged(without_colours(line.text))
         for pair in pairwise(pieces)
     ]
+    # Lines of exactly this width that nothing continues speak against it.
     unbroken = [pieces[-1] for _, pieces in joined if wrap.measure(pieces[-1]) == wrap.width]
     if kinds_of(unbroken) > len(breaks) / 2:
         return 0
     if kinds_of(above for above, _ in breaks) >= _MIN_KINDS or wrap.mark:
         return len(breaks)
     # In a short log, one or two breaks must do, if they are where no line would start.
-    is_inside = sum(_is_inside_line(*pair) for pair in breaks) >= len(breaks) * 0.7
+    is_inside = sum(_is_inside_line(*pair, len(breaks)) for pair in breaks) >= len(breaks) * 0.7
     is_widest = all(wrap.measure(line.text) <= wrap.width for line in lines)
     # The longest line is always followed by something, so one break must be in a plain log line.
     is_likely = len(breaks) > 1 or all(
@@ -306,12 +321,16 @@ def _evidence(wrap: _Wrap, lines: list[SavedLine]) -> int:
     return len(breaks) if is_inside and is_widest and is_likely else 0
 
 
-def _is_inside_line(above: str, below: str) -> bool:
+def _is_inside_line(above: str, below: str, breaks: int) -> bool:
+    if breaks >= _MANY_BREAKS and (above[-1] + below[0]).isalpha() and below[0].islower():
+        return True
     if re.match(r"[\w./-]+(?::\d+)*: |\d\d:\d\d:|/|\[ *\d", below) or below.startswith("  "):
         return False
-    if above.endswith(" ") and above.strip()[-1:].isalpha():
+    if above.endswith(" ") and above.strip()[-1:].isalnum():
+        return True
+    if above.count('"') % 2 or above.count("{") > above.count("}"):
         return True
     is_in_number = above[-1].isdigit() and below[0].isdigit()
     return is_in_number or bool(
-        re.match(r"[ a-z\d_,.:;'\"=)\]}-]", below) and not re.search(r"[.!?]$", above)
+        re.match(r"[ a-z\d_,.:;'\"=)\]}%-]", below) and not re.search(r"[.!?]$", above)
     )
