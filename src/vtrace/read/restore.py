@@ -24,7 +24,8 @@ class RestoredLog:
     @property
     def has_hidden_breaks(self) -> bool:
         """Whether the file breaks lines in a way that shows only when another form is undone."""
-        forms = set(self.forms) - {"indentation", "cut"}
+        # These leave the pieces of a wrapped line next to each other.
+        forms = set(self.forms) - {"indentation", "cut", "frame", "html", "one field"}
         is_wrapped = "wrap" in forms or "outer wrap" in forms
         return "yaml" in forms or "marked wrap" in forms or (is_wrapped and len(forms) > 1)
 

@@ -7,8 +7,11 @@ import pytest
 import vtrace
 from saving import FORMS, cut_up, diagnose_saved, encoded, iso, result, saved
 from support import invoke
+from vtrace.app.diagnose.hints import Hints
 from vtrace.app.history.excerpts import read_excerpts
 from vtrace.app.history.log_rows import LogFile, row_at
+from vtrace.app.live.follow import Follower
+from vtrace.library.library import builtin_library
 from wrapping import ANSWERED, CAUSE, ENGINE, START, crash, crashed_log, interleave, verdict
 
 HERE = Path(__file__).parent
@@ -141,6 +144,16 @@ def test_a_file_much_longer_than_the_sample_keeps_exact_counts(name):
     assert verdict(diagnose_saved(saved(log, [name], random.Random(1)))) == verdict(
         diagnose_saved(log)
     )
+
+
+def test_a_followed_stream_loses_its_prefix_too():
+    follower = Follower("-", builtin_library(), Hints())
+    for line in (HERE / "stern-prefix.log").read_bytes().splitlines(keepends=True):
+        follower.feed(line, 0)
+
+    cause = follower.finish().diagnosis.incidents[0].cause
+
+    assert (cause.line, cause.text) == (39, "KeyError: 'adapter_rank'")
 
 
 KEY, NAME = "Zq8Xv31LmPw7Tt52", "Wolfgang Quixote Zanzibar"

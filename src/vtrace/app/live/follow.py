@@ -16,6 +16,7 @@ from vtrace.model.errors import InputError
 from vtrace.model.findings import Finding
 from vtrace.model.incident import Incident
 from vtrace.model.parsed import ParsedSource
+from vtrace.read.forms.steps import LiveRestorer
 from vtrace.read.streams import UnreadableError
 
 STALL_SECONDS = 120.0
@@ -58,6 +59,7 @@ class Follower:
         step_seconds: float | None = None,
     ) -> None:
         self._reader = SourceReader(name, library)
+        self._restorer = LiveRestorer()
         self._library = library
         self._hints = hints
         self._stall_seconds = stall_seconds
@@ -75,11 +77,12 @@ class Follower:
         self._analyzed: object = None
 
     def feed(self, data: bytes, now: float) -> None:
-        self._reader.feed(data)
+        self._reader.feed(self._restorer.feed(data))
         self._last_data = now
 
     def begin_file(self) -> None:
         """The log was rotated or truncated: the run goes on, and line numbers start again."""
+        self._reader.feed(self._restorer.end_file())
         self._reader.end_file()
         self._file_starts = [*self._file_starts[-_MAX_REMEMBERED:], self._reader.next_number - 1]
 
@@ -106,6 +109,7 @@ class Follower:
         return self._report(diagnosis, complete)
 
     def finish(self) -> NewIncidents | None:
+        self._reader.feed(self._restorer.end_file())
         return self.unreported(self._diagnose([self._reader.finish()]))
 
     def unreported(self, diagnosis: Diagnosis) -> NewIncidents | None:

@@ -93,7 +93,7 @@ class _TextFile:
         self._lines = lines
         self.first = 0
 
-    def read(self, size: int) -> str:
+    def read(self, size: int = -1, /) -> str:
         if (line := next(self._lines, None)) is None:
             return ""
         self.first = self.first or line.first

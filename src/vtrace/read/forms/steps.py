@@ -74,6 +74,8 @@ def undo_forms(head: bytes, chunks: Chunks, notes: list[str]) -> tuple[list[str]
             forms.append(name)
         sample = take_sample(lines)
         lines = chain(sample.lines, lines)
+        if forms == ["export"] and all(line.continues for line in sample.lines[1:]):
+            forms = ["one field"]
         found = _next_steps(sample, forms)
     return forms, lines
 
@@ -82,7 +84,8 @@ class LiveRestorer:
     """For a stream, which cannot be held back: undoes the forms that change a line by itself."""
 
     def __init__(self) -> None:
-        self._cutter = BlockCutter()
+        # Above the scan's limit, so that the scan notes a line that is too long.
+        self._cutter = BlockCutter(2 * MAX_LINE_BYTES)
         self._seen: list[SavedLine] = []
         self._steps: list[Step] = []
 

@@ -209,7 +209,9 @@ def learn_outer_wrap(sample: Sample) -> Step | None:
     if all(text.endswith("\\") for text in full):
         return None
     open_strings = sum(re.sub(r"\\.", "", text).count('"') % 2 for text in full)
-    is_encoded = re.match(r'\[[\[{"]|\[$|[{"]|b?\'|[\w@"]+[,;\t]', texts[0]) and open_strings * 5 > len(full)
+    is_encoded = re.match(
+        r'\[[\[{"]|\[$|[{"]|b?\'|[\w@"]+[,;\t]', texts[0]
+    ) and open_strings * 5 > len(full)
     is_encoded = is_encoded or any(re.search(r"&\w{2,4};|&#", text) for text in full)
     wrap = _Wrap(width, len, frozenset(), is_trimmed=not any(text.endswith(" ") for text in full))
     return wrap if is_encoded and _evidence(wrap, sample.lines) >= _MIN_KINDS else None
