@@ -1,5 +1,6 @@
 """Prints vtrace's speed against its targets. Exits with 1 if one is missed."""
 
+import json
 import os
 import sys
 import tempfile
@@ -14,6 +15,11 @@ from benchmarks.idle_server import idle_server
 from benchmarks.measure import Command, Cost, best_of
 
 MIB = 1 << 20
+_MODEL_CONFIG = {
+    "architectures": ["LlamaForCausalLM"],
+    "model_type": "llama",
+    "max_position_embeddings": 8192,
+}
 # What any tool built on these libraries pays before it does anything.
 _FLOOR = """
 import click, hyperscan, platformdirs, pydantic, regex, rich.console, sqlite_utils
@@ -82,6 +88,30 @@ class Bench:
         logs.write_log(self._log, logs.requests(), size=self._large)
         yield self._compare(f"  {self._large // MIB:,} MiB", 1.75, "×", tenfold, self._vtrace())[0]
 
+    def check(self) -> Iterator[Row]:
+        logs.write_log(self._log, logs.requests(), lines=1954)
+        (model := self._folder / "model").mkdir()
+        (model / "config.json").write_text(json.dumps(_MODEL_CONFIG))
+        launch = ["vllm", "serve", model, "-tp", "3", "--max-model-len", "64k", "--dtype", "bf16"]
+        options = ["--vllm-version", "0.35.0", "--gpu", "H100", "--offline"]
+        # The check exits with 1, because it finds the three mistakes.
+        check = [
+            "sh",
+            "-c",
+            '"$@" || true',
+            "-",
+            *self._vtrace()[:-2],
+            "check",
+            *options,
+            "--",
+            *launch,
+        ]
+        cost, small = best_of(self._rounds * 5, check, self._vtrace(), cpu=self._cpu)
+        if "3 problems" not in cost.output:
+            raise SystemExit(f"the check did not find the mistakes: {cost.output}")
+        detail = f"{cost.seconds:.2f} s against {small.seconds:.2f} s"
+        yield Row("A check, over 2,000 lines", cost.seconds / small.seconds, 2, "×", detail)
+
     def _vtrace(self, package: Path | None = None) -> Command:
         place = f"PYTHONPATH={package or self._shipped}"
         return ["env", place, sys.executable, "-m", "vtrace", "diagnose", self._log]
@@ -108,7 +138,7 @@ class Bench:
         return Row(work, cost.seconds / baseline.seconds, target, unit, detail), cost
 
 
-GROUPS = ("busy", "tracebacks", "small", "probe", "signatures")
+GROUPS = ("busy", "tracebacks", "small", "probe", "check", "signatures")
 
 
 @click.command(help=__doc__)

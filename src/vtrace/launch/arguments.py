@@ -66,6 +66,7 @@ def plain_size(text: str) -> str:
 def canonical(spelling: str, release: Release) -> str:
     """The long, positive name, as argparse and vLLM resolve it."""
     name, dot, path = _dashed(spelling).partition(".")
+    # -O stood for --compilation-config before there were levels.
     if name == "-O" and not dot and release.has("--optimization-level"):
         return "--optimization-level"
     name = flag_aliases().get(name, name)

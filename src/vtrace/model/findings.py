@@ -39,6 +39,7 @@ FINDINGS: dict[str, tuple[str, ...]] = {
         "json-argument-invalid",
         "lora-not-enabled",
         "model-argument-misplaced",
+        "optional-package-missing",
         "quantization-method-unknown",
         "reasoning-parser-unknown",
         "setting-out-of-range",

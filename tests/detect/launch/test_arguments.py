@@ -3,7 +3,7 @@ import re
 import pytest
 
 from vtrace.advise.correcting import correct
-from vtrace.detect.launch.rules import table
+from vtrace.detect.launch.rules import rules_for
 from vtrace.detect.launch.run import find_in_arguments
 from vtrace.launch.command import apply_command, parse_command
 from vtrace.library.library import builtin_library
@@ -71,6 +71,11 @@ def severities(result):
         ("""-cc '{"level":3}'""", "settings-rejected", """-cc '{"mode":3}'"""),
         ("""-sc '{"method":"ngram"}'""", "speculative-config-incomplete", f"-sc '{NGRAM}'"),
         ("--enable-log-outputs", "settings-conflict", "--enable-log-outputs --enable-log-requests"),
+        (
+            """--kv-transfer-config '{"kv_connector":"NixlConector","kv_role":"kv_both"}'""",
+            "argument-choice-invalid",
+            """--kv-transfer-config '{"kv_connector":"NixlConnector","kv_role":"kv_both"}'""",
+        ),
         ("-tp 2 --nnodes 3", "data-parallel-settings-conflict", "-tp 2"),
         (
             "--max-num-batched-tokens 64 --max-num-seqs 128",
@@ -133,7 +138,7 @@ def test_a_mistake_behind_another_is_marked():
 
 
 def test_every_rule_names_a_finding_and_settings_that_exist():
-    for rule in table()["rule"]:
+    for rule in rules_for():
         assert rule.get("finding", "settings-conflict") in FINDING_NAMES
         named = [*rule["if"], *rule.get("set", ()), *rule.get("remove", ())]
         for flag in re.findall(r"--[a-z][\w-]+", " ".join(named)):

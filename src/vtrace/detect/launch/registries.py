@@ -1,20 +1,23 @@
-"""Names that vLLM looks up in a registry: parsers, quantization methods and load formats."""
+"""Names that vLLM looks up in a registry: parsers, quantization methods, connectors and so on."""
 
 import re
 from collections.abc import Iterator
 
 from vtrace.detect.launch.finding import problem
 from vtrace.detect.launch.view import LaunchView
+from vtrace.launch import settings
 from vtrace.model.findings import Finding
 from vtrace.upstream.spelling import nearest
 from vtrace.upstream.table import Section, lifetime, minor_of
 
 _TOOL, _REASONING = "--tool-call-parser", "--reasoning-parser"
+_CONNECTOR = "--kv-transfer-config.kv_connector"
 _SECTIONS: dict[str, Section] = {
     _TOOL: "tool_parsers",
     _REASONING: "reasoning_parsers",
     "--quantization": "quantizations",
     "--load-format": "load_formats",
+    _CONNECTOR: "kv_connectors",
 }
 _OF_A_PLATFORM_PLUGIN = re.compile(r"neuron|ascend|[th]pu")
 _PARSERS = {
@@ -26,8 +29,13 @@ _PARSERS = {
 def find(view: LaunchView) -> Iterator[Finding]:
     flags = view.launch.flags
     for flag, section in _SECTIONS.items():
-        given, names = flags.get(flag, ""), view.release.names(section)
-        if given in ("", "None", *names) or not names or view.is_unresolved(given):
+        given = settings.given(view.run, flag) or ""
+        if not given or (
+            flag == _CONNECTOR and settings.given(view.run, f"{_CONNECTOR}_module_path")
+        ):
+            continue
+        names = view.release.names(section)
+        if given in ("None", *names) or not names or view.is_unresolved(given):
             continue
         if flag == "--load-format" and given.lower() in names:
             continue
@@ -55,7 +63,12 @@ def _unknown_name(flag: str, given: str, names: list[str], *, sure: bool) -> Fin
     meant = nearest(given, names)
     if flag == "--quantization":
         name, advice = "quantization-method-unknown", "vLLM reads the method from the checkpoint."
+    elif flag == _CONNECTOR:
+        name, advice = "argument-choice-invalid", "A connector of your own needs its module path."
+        # Plugins add connectors. A near miss, or a name that was removed, is no plugin's.
+        sure &= bool(meant or lifetime(given, "kv_connectors"))
     else:
         name, advice = "argument-choice-invalid", "Leave it out, and vLLM chooses."
     reason = f"No such choice. Did you mean {meant}?" if meant else f"No such choice. {advice}"
-    return problem(name, flag, reason, sure=sure, mend={flag: meant}, given=given, method=given)
+    mend = {flag: meant} if meant or flag != _CONNECTOR else None
+    return problem(name, flag, reason, sure=sure, mend=mend, given=given, method=given)

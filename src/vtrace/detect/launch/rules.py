@@ -3,7 +3,7 @@
 import operator
 import re
 import tomllib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -33,19 +33,39 @@ _TEXTUAL: dict[str, Callable[[str, str], bool]] = {
 }
 _OFF = (None, "", "false", "None")
 _REFERENCE = re.compile(r"\{((?:--|[A-Za-z]+_)[\w.*-]+)\}")
+_FIRST_SETTING = re.compile(r"""^if = \[\s*["']([\w-]+)""", re.MULTILINE)
 _UNKNOWN = "\0"
 
 
 @cache
-def table() -> dict[str, Any]:
-    return tomllib.loads(Path(__file__).with_suffix(".toml").read_text("utf-8"))
+def _blocks() -> list[str]:
+    """The file's head, then each rule's text. Parsing them all would slow every diagnosis."""
+    text = Path(__file__).with_suffix(".toml").read_text("utf-8")
+    return text.split("\n[[rule]]\n")
+
+
+@cache
+def _parsed(block: str) -> dict[str, Any]:
+    return tomllib.loads(block)
+
+
+def _head() -> dict[str, Any]:
+    return _parsed(_blocks()[0])
+
+
+def rules_for(settings: Collection[str] | None = None) -> Iterator[dict[str, Any]]:
+    """The rules that report one of these flags or variables, or all rules."""
+    for block in _blocks()[1:]:
+        first = _FIRST_SETTING.search(block)
+        if settings is None or (first and first[1] in settings):
+            yield _parsed(block)
 
 
 def is_validated(flag: str, view: LaunchView) -> bool:
     """vLLM checks a feature's settings only when the feature is in use."""
     return all(
         _holds(condition, view)
-        for pattern, condition in table()["validated_only_if"].items()
+        for pattern, condition in _head()["validated_only_if"].items()
         if re.search(pattern, flag)
     )
 
@@ -53,15 +73,14 @@ def is_validated(flag: str, view: LaunchView) -> bool:
 def is_always_read(name: str) -> bool:
     """Whether a bad choice, or a variable's bad value, stops every start."""
     if name.startswith("-"):
-        return name not in table()["read_late"]
-    return name in table()["read_at_once"]
+        return name not in _head()["read_late"]
+    return name in _head()["read_at_once"]
 
 
 def find(view: LaunchView) -> Iterator[Finding]:
-    for rule in table()["rule"]:
+    for rule in rules_for({*view.launch.flags, *view.launch.env}):
         setting = rule["if"][0].split()[0]
-        is_given = setting.partition(".")[0] in (*view.launch.flags, *view.launch.env)
-        if is_given and _covers(rule, view.release) and all(_holds(c, view) for c in rule["if"]):
+        if _covers(rule, view.release) and all(_holds(c, view) for c in rule["if"]):
             yield _finding(rule, setting, view)
 
 
@@ -112,6 +131,8 @@ def _value(name: str, view: LaunchView) -> str | None:
         return f"{product:.0f}"
     if plain_number(name) is not None:
         return name
+    if name.startswith("package:"):
+        return _package(name.removeprefix("package:"), view)
     if name in _FACTS:
         return _FACTS[name](view) or _UNKNOWN
     flag, *path = name.split(".")
@@ -125,6 +146,12 @@ def _value(name: str, view: LaunchView) -> str | None:
         return _UNKNOWN
     default = view.release.default(name)
     return None if default in (None, [], {}) else text_of(default)
+
+
+def _package(name: str, view: LaunchView) -> str | None:
+    """Its version, in the environment of the vLLM that is checked."""
+    here = view.deployment.surroundings
+    return here.packages.get(name) if here and here.has_vllm else _UNKNOWN
 
 
 def _context_length(view: LaunchView) -> str | None:
