@@ -181,3 +181,11 @@ def test_a_chain_is_followed_below_the_named_exception():
 
     assert incident.signature
     assert "the inner reason" in incident.explanation
+
+
+def test_a_program_that_never_called_vllm_is_not_told_to_upgrade_it():
+    frames = (f"{SITE}/acme/cli.py", 3, "<module>"), (f"{SITE}/acme/run.py", 9, "go")
+
+    (incident,) = serious(error("IndexError: list index out of range", *frames))
+
+    assert (incident.project, incident.involves_vllm, incident.fixes) == ("acme", False, [])

@@ -12,6 +12,9 @@ _NAMES_VLLM = re.compile(r"(?i:vllm)|\b(?:LLM|SamplingParams|\w*EngineArgs)\b")
 # vLLM calls a plugin's code here, whatever the plugin's name.
 _LOADS_PLUGINS = "vllm/plugins/__init__.py"
 
+# Each frame with its owner, outermost first.
+_Stack = list[tuple[Project | None, Frame | None]]
+
 
 @dataclass(frozen=True)
 class Origin:
@@ -32,6 +35,8 @@ def origin_of(log: RunLog, event: Event | None, statement: Statement | None) -> 
     start = next((n for n, each in enumerate(event.chain) if each is statement), 0)
     frames = [frame for each in reversed(event.chain[start:]) for frame in own_frames(each)]
     stack = _owners(frames, is_whole=_is_whole(event) and _starts_in_a_program(log, frames))
+    if stack and event.reached_the_top and _is_whole(event):
+        stack = _with_host(stack)
     raised = stack[-1] if stack and statement.frames else (None, None)
     callers = (item for item in reversed(stack) if not (item[0] and _is_library(item[0])))
     owner = next(callers, raised)
@@ -39,8 +44,8 @@ def origin_of(log: RunLog, event: Event | None, statement: Statement | None) -> 
     return Origin(*raised, *owner, involves_vllm=is_vllm_log and not is_outside)
 
 
-def _owners(frames: list[Frame], *, is_whole: bool) -> list[tuple[Project | None, Frame | None]]:
-    stack: list[tuple[Project | None, Frame | None]] = []
+def _owners(frames: list[Frame], *, is_whole: bool) -> _Stack:
+    stack: _Stack = []
     plugin, may_be_script = None, is_whole
     for caller, frame in zip([None, *frames], frames, strict=False):
         project = owner_of(path_of(frame))
@@ -52,6 +57,14 @@ def _owners(frames: list[Frame], *, is_whole: bool) -> list[tuple[Project | None
         may_be_script &= not (project and project.kind in ("engine", "plugin"))
         stack.append((None if project is SCRIPT and not may_be_script else project, frame))
     return stack
+
+
+def _with_host(stack: _Stack) -> _Stack:
+    """An unknown package at the top of the stack is the program that was run."""
+    top = stack[0][0]
+    if top is None or top.kind != "library" or top.repo:
+        return stack
+    return [(replace(top, kind="host") if owner == top else owner, at) for owner, at in stack]
 
 
 def _is_whole(event: Event) -> bool:

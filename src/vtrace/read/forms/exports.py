@@ -83,6 +83,7 @@ def learn_export(sample: Sample) -> Step | None:
     for value in values:
         by_column[_column_of(value.path)].append(value)
     is_answer = any(_ANSWER_KEYS.intersection(column[:3]) for column in by_column)
+    is_answer |= any(v.path[-1] == "type" and v.value.endswith("Error") for v in values)
     if is_answer and not any(LINE_START.search(value.value) for value in values):
         return None
     logging = [(*c[:-1], "message") for c in by_column if c[-1] == "levelname"]
