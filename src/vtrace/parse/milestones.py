@@ -63,6 +63,9 @@ MILESTONES: dict[str, Milestone] = {
     "Capturing cudagraphs": Milestone("capturing-graphs"),
     "Graph capturing finished": Milestone("warming-up"),
     "init engine (profile": Milestone("starting-api"),
+    # The main process prints this. Under Ray, the engine's own lines may be missing.
+    "Supported tasks: ": Milestone("starting-api", pattern=r"^Supported tasks: [\[(]"),
+    "Supported_tasks: ": Milestone("starting-api", pattern=r"^Supported_tasks: [\[(]"),
     "Starting vLLM API server": Milestone("starting-api", of_server=True),
     "Starting vLLM server on": Milestone("starting-api", of_server=True),
     "Available routes are": Milestone("starting-api", of_server=True),
