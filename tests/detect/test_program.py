@@ -44,7 +44,8 @@ def serious(log):
         LOADING + info("Graph capturing finished in 17 secs") + "accuracy\n0.71\n",
         "Loading checkpoint shards: 100%|##| 2/2 [00:00<00:00, 23.58it/s]\n" + STARTED,
         LOADING + STARTED,
-        info("non-default args: {'model': 'acme/chat-8b'}") + info("Supported tasks: ['generate']"),
+        "INFO 03-02 10:00:00 [utils.py:233] non-default args: {'model': 'acme/chat-8b'}\n"
+        + info("Supported tasks: ['generate']"),
     ],
 )
 def test_an_embedded_engine_is_ready_without_an_api_server(log):

@@ -77,7 +77,14 @@ def _style_of(run: Run, entry: Entry, items: dict[str, str]) -> Literal["serve",
     if is_server or run.launch.style == "serve" or items.keys() & {"model_tag", "host", "port"}:
         return "serve"
     # `LLM()` turns the statistics off unless it is told otherwise.
-    return "python" if "disable_log_stats" in items or entry.process == "MainProcess" else "serve"
+    if "disable_log_stats" in items or entry.process == "MainProcess":
+        return "python"
+    # In the releases that log this from a utils.py, a server's line has a process prefix.
+    is_bare = entry.process is None and "utils.py" in (entry.logger or "")
+    has_server_keys = any(
+        release_for(run.vllm_version).spec(flag_for(k)).get("server") for k in items
+    )
+    return "python" if is_bare and not has_server_keys else "serve"
 
 
 def _adopt_values(
