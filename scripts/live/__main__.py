@@ -10,6 +10,7 @@ from pathlib import Path
 
 import click
 from scripts.live import corpus
+from scripts.live.features import BROKEN_FEATURES, prove_blame
 from scripts.live.scenarios import SCENARIOS, Scenario
 from scripts.live.server import HOST, NotProvenError, ask, free_port, occupied, started
 from scripts.live.watching import WATCHED, prove_watched
@@ -17,7 +18,7 @@ from scripts.live.watching import WATCHED, prove_watched
 import vtrace
 
 _BROKEN = {scenario.signature: scenario for scenario in SCENARIOS}
-_NAMES = [*_BROKEN, *WATCHED]
+_NAMES = [*_BROKEN, *BROKEN_FEATURES, *WATCHED]
 _SECONDS_TO_LOG = 1
 
 
@@ -101,6 +102,8 @@ def main(names: tuple[str, ...], model: Path, timeout: float, save: bool) -> Non
         try:
             if name in WATCHED:
                 result = prove_watched(name, model, folder, timeout)
+            elif name in BROKEN_FEATURES:
+                result = prove_blame(name, model, folder, timeout)
             else:
                 result = prove(_BROKEN[name], model, folder, timeout, save=save)
         except (NotProvenError, TimeoutError) as error:
