@@ -70,6 +70,9 @@ class KernelLog:
 
     def _take_xid(self, found: re.Match[str], line: Line) -> None:
         family, meaning = xid(int(found["code"]))
+        # NVLink 5 uses the same codes for errors that need a reset and for those that do not.
+        if meaning and " Nonfatal " in line.text:
+            family, meaning = "notice", f"{meaning}, marked as not fatal"
         values = {"xid": found["code"], "bus_id": bus_id(found["bus"]) or found["bus"]}
         if meaning:
             values["meaning"] = meaning
