@@ -82,7 +82,7 @@ def test_flood_of_xids_is_one_incident():
     (incident,) = diagnose_text("".join(map(line.format, range(3000)))).incidents
 
     assert (incident.cause.line, incident.count) == (1, 1)
-    assert "points at software" in incident.explanation
+    assert "not to the card" in incident.explanation
 
 
 def test_kill_of_another_program_is_only_a_warning():
