@@ -16,7 +16,10 @@ _EMBEDDED_OUTCOMES = {
     "hung": "Hung after the engine had started",
     "stopped": "Stopped after the engine had started",
 }
-_ORDINARY_FIRST_WORD = re.compile(r"(?:[A-Z][a-z]+ing|An?|The|More|Another)\b(?! Face)")
+_ORDINARY_FIRST_WORD = re.compile(
+    r"(?:[A-Z][a-z]+ing|An?|They?|That|Its?|More|Another|Other|Both|Neither|With|Inside|Even"
+    r"|Compare|Tensor)\b(?! Face)"
+)
 
 
 def sentence(text: str) -> str:
