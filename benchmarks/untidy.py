@@ -108,7 +108,7 @@ def _failed_start(dice: random.Random, second: int) -> Lines:
         f"quantization=None, enforce_eager=False, compilation_config={{{options}}}"
     )
     for step in range(20):
-        yield f"{ENGINE}INFO {early} [parallel_state.py:{1400 + step}] Step {step} of set-up is done"
+        yield f"{ENGINE}INFO {early} [parallel_state.py:{1400 + step}] Set-up step {step} done"
     yield f"{ENGINE}INFO {early} [gpu_model_runner.py:4735] Starting to load model Qwen3-8B..."
     for shard in range(6):
         yield (

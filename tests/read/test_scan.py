@@ -1,5 +1,6 @@
 import codecs
 import json
+import random
 
 import pytest
 from hypothesis import given
@@ -9,6 +10,7 @@ from support import CORPUS
 from vtrace.app.diagnose.case import diagnose_text
 from vtrace.app.diagnose.reading import SourceReader
 from vtrace.library.library import builtin_library
+from vtrace.parse.source import SourceParser
 from vtrace.read.blocks import MAX_LINE_BYTES
 from vtrace.read.literals import LiteralSet
 from vtrace.read.scan import Scanner, scan_literals
@@ -17,16 +19,19 @@ from wrapping import (
     ANSWERED,
     API,
     CAUSE,
+    ENGINE,
     ENVELOPES,
     REJECTED,
     RENUMBERING,
     START,
+    STATS,
     as_bytes,
     crash,
     crashed_log,
     diagnose_bytes,
     diagnose_lines,
     docker,
+    interleave,
     json_logging,
     traffic,
     verdict,
@@ -46,6 +51,10 @@ class Recorder:
 
     def feed(self, line):
         self.fed.append(line)
+        return True
+
+    def resume(self, replica):
+        pass
 
     def skip(self, block, first_number, line_count):
         self.skipped += line_count
@@ -96,6 +105,104 @@ def test_the_fast_path_agrees_on_a_log_full_of_prompts(wrap):
 
     assert [incident.cause.text for incident in diagnosis.incidents] == [CAUSE]
     assert diagnosis == diagnose_bytes(log, plain=True)
+
+
+TOO_LONG = "This model's maximum context length is 4096 tokens. However, your request has {n} input tokens."
+LOGGED = API + "ERROR 03-02 {clock} [serving_chat.py:263] "
+BAR = "Processed prompts: {percent:3}%|█▌  | {n}/9999 [00:01<00:10, {n}.5it/s]"
+# Lines that a log may have in great numbers.
+COMMON = [
+    ANSWERED,
+    STATS,
+    REJECTED.replace("52100", "{n}"),
+    REJECTED.replace("400 Bad Request", "404 Not Found"),
+    f"{LOGGED}ValueError: {TOO_LONG}",
+    f"{LOGGED}ValueError: {TOO_LONG}".replace("APIServer pid=1", "ApiServer_{few} pid=1{few}"),
+    f"{API}ERROR 03-02 {{clock}} [otter.py:1{{few}}] request {{id}} lost its fish",
+    f"{API}DEBUG 03-02 {{clock}} [utils.py:31] create_error_response called with OtterError",
+    f"{ENGINE}WARNING 03-02 {{clock}} [otter.py:7] Unsupported fish {{n}}",
+]
+BARS = [
+    f"\x1b[36m(WorkerDict pid=4{{few}})\x1b[0m \r{BAR}",
+    f"\r{BAR}\r{BAR}",
+    "step:{n} - loss:0.5",
+]
+# Each of these changes what a common line next to it means.
+RARE = [
+    f"{LOGGED}Error in preprocessing prompt inputs",
+    f"{LOGGED}and a second line",
+    f"{API}INFO 03-02 {{clock}} [launcher.py:22] Shutting down FastAPI HTTP server.",
+    f"{API}INFO 03-02 {{clock}} [otter.py:9] Worker died, exit code: -{{signal}})",
+    f'{LOGGED}Traceback (most recent call last):\n{LOGGED}  File "a.py", line 1, in f',
+    "\n".join(START),
+    PROMPT,
+]
+
+
+def untidy(dice, forms, count):
+    chosen = dice.choices(forms, k=count)
+    for number, form in enumerate(chosen):
+        yield from form.format(
+            n=dice.randrange(10 ** dice.randrange(1, 6)),
+            few=dice.randrange(3),
+            id=f"{dice.getrandbits(64):016x}",
+            percent=dice.choice([5, 50, 100]),
+            signal=dice.choice([1, 7, 9]),
+            clock=f"10:{1 + number // 1800:02}:{number // 30 % 60:02}",
+        ).split("\n")
+
+
+def untidy_log(dice, common):
+    escaped = [form.replace("{'", "{{'").replace("'}", "'}}") for form in RARE]
+    lines = list(START)
+    for _ in range(4):
+        lines += untidy(dice, dice.sample(common, 5), dice.randrange(600))
+        lines += untidy(dice, escaped, dice.randrange(2))
+    return [*lines, *crash()]
+
+
+def labelled(*logs):
+    return interleave(*([f"vllm-{n}  | {line}" for line in log] for n, log in enumerate(logs)))
+
+
+@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("form", ["bare", "crlf", "docker", "replicas"])
+def test_the_fast_path_agrees_on_lines_that_differ_in_their_numbers(form, seed):
+    dice = random.Random(seed)
+    lines = untidy_log(dice, COMMON + BARS * (seed % 2))
+    if form == "replicas":
+        lines = labelled(lines, untidy_log(dice, COMMON))
+    log = as_bytes(docker(lines) if form == "docker" else lines)
+    log = log.replace(b"\n", b"\r\n") if form == "crlf" else log
+
+    fast = diagnose_bytes(log, cuts=range(0, len(log), dice.randrange(3000, 40_000)))
+
+    assert fast == diagnose_bytes(log, plain=True)
+
+
+@pytest.mark.parametrize("replicas", [1, 2])
+def test_lines_that_differ_in_their_numbers_are_counted_but_not_parsed(replicas, monkeypatch):
+    rejected = [f"{LOGGED.format(clock='10:01:00')}ValueError: {TOO_LONG}", REJECTED, ANSWERED]
+    lines = [*START, *(line.format(n=5000 + n) for n in range(3000) for line in rejected)]
+    log = as_bytes(labelled(lines, lines) if replicas == 2 else lines)
+    fed, feed = [], SourceParser.feed
+    monkeypatch.setattr(SourceParser, "feed", lambda *call: fed.append(1) or feed(*call))
+
+    diagnosis = diagnose_bytes(log)
+
+    assert [incident.count for incident in diagnosis.incidents] == [3000 * replicas]
+    assert [run.traffic.statuses["400"] for run in diagnosis.runs] == [3000] * replicas
+    assert len(fed) < 600
+
+
+def test_a_number_that_a_signature_names_is_not_passed_over():
+    line = API + "INFO 03-02 10:01:00 [otter.py:9] Worker died, exit code: -{})"
+    lines = [*START, *[line.format(1)] * 3000, line.format(9), *[line.format(1)] * 9]
+    log = as_bytes(lines)
+
+    diagnosis = diagnose_bytes(log, cuts=range(0, len(log), 9000))
+
+    assert [incident.cause.line for incident in diagnosis.incidents] == [len(START) + 3001]
 
 
 def test_a_snapshot_counts_the_rejections_so_far():

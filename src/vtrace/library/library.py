@@ -7,7 +7,7 @@ from pathlib import Path
 from vtrace.library.folders import builtin_folder
 from vtrace.library.index import add_to_index, load_index
 from vtrace.library.loading import load_signature
-from vtrace.library.patterns import Patterns
+from vtrace.library.patterns import Patterns, names_digits
 from vtrace.library.schema import Signature
 from vtrace.model.errors import SignatureError
 from vtrace.read.literals import LiteralSet
@@ -72,6 +72,14 @@ class Library:
             for signature in self.for_text(text)
             for matcher in signature.match
             if matcher.literal
+        )
+
+    def weighs_numbers(self, text: str) -> bool:
+        matchers = [m for signature in self.for_text(text) for m in signature.match]
+        found = [(m.literal, m.pattern) for m in matchers if m.literal and m.literal in text]
+        general = [(literal, pattern) for literal, pattern in found if not names_digits(pattern)]
+        return len(general) < len(found) and not any(
+            self.patterns.locate(literal, pattern, text) for literal, pattern in general
         )
 
     def clues_in(self, text: str) -> list[str]:

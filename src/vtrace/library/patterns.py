@@ -13,6 +13,14 @@ class Located(NamedTuple):
     values: dict[str, str]
 
 
+def names_digits(pattern: str | None) -> bool:
+    """Whether the pattern may fit some numbers and not others. A limit such as {0,80} is none."""
+    return (
+        regex.search(r"\d|\\d\{", regex.sub(r"(?<!\\d)\{[\d,]+\}|0-9", "", pattern or ""))
+        is not None
+    )
+
+
 class Patterns:
     def __init__(self) -> None:
         # A slow pattern is reported once and then skipped, so that it cannot stall the scan.

@@ -13,27 +13,25 @@ class EventSet:
         self._early: dict[tuple[object, ...], Event] = {}
         # Once the early half is full the latest are kept, since a crash comes last.
         self._late: dict[tuple[object, ...], Event] = {}
-        self._latest: tuple[dict[str, int], str] = ({}, "")
 
-    def add(self, event: Event) -> bool:
+    def add(self, event: Event, times: int = 1) -> bool:
         """Whether the event is the first of its kind."""
         key = _identity(event)
         kept = self._early.get(key) or self._late.get(key)
         if kept is None:
             kept = event
             self._keep(key, event)
-        kept.last_line = max(kept.last_line, event.end_line)
-        kept.last_time = event.first.time or kept.last_time
+        if event.end_line >= kept.last_line:
+            kept.last_line = event.end_line
+            kept.last_time = event.first.time or kept.last_time
         process = event.first.process or ""
         if process in kept.count_by_process or len(kept.count_by_process) < _MAX_PROCESSES:
-            kept.count_by_process[process] = kept.count_by_process.get(process, 0) + 1
-        self._latest = kept.count_by_process, process
+            kept.count_by_process[process] = kept.count_by_process.get(process, 0) + times
         return kept is event
 
-    def repeat_latest(self, times: int) -> None:
-        counts, process = self._latest
-        if process in counts:
-            counts[process] += times
+    def __contains__(self, event: Event) -> bool:
+        key = _identity(event)
+        return key in self._early or key in self._late
 
     def in_order(self) -> list[Event]:
         events = [*self._early.values(), *self._late.values()]

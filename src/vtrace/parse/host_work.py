@@ -8,6 +8,8 @@ from collections import deque
 from collections.abc import Iterator
 
 from vtrace.model.records import Entry
+from vtrace.parse.prefixes import entries_of
+from vtrace.read.lines import decode
 
 _LINES_KEPT = 2000
 _BYTES_KEPT = 4 << 20
@@ -24,6 +26,10 @@ _MARKS = ("%|", "tep", "poch", "teration", "'loss'")
 
 def is_progress(text: str) -> bool:
     return _PROGRESS.search(text, 0, _END_OF_LINE) is not None
+
+
+def _has_mark(text: str) -> bool:
+    return any(mark in text for mark in _MARKS)
 
 
 class HostWork:
@@ -47,7 +53,7 @@ class HostWork:
         for number, text in self._newest_first():
             if number <= end_line - _LINES_KEPT:
                 break
-            if number > end_line or not any(mark in text for mark in _MARKS):
+            if number > end_line:
                 continue
             for found in reversed(_PROGRESS.findall(text[-_END_OF_LINE:])):
                 if last not in (None, found):
@@ -66,8 +72,13 @@ class HostWork:
     def _newest_first(self) -> Iterator[tuple[int, str]]:
         for data, first, count in reversed(self._kept):
             if isinstance(data, str):
-                yield first, data
+                if _has_mark(data):
+                    yield first, data
+                continue
+            if not any(mark.encode() in data for mark in _MARKS):
                 continue
             lines = data.rsplit(b"\n", min(count, _LINES_KEPT) + 1)[:-1]
             for number, raw in zip(range(first + count - 1, 0, -1), reversed(lines), strict=False):
-                yield number, raw.decode(errors="replace")
+                if _has_mark(raw.decode(errors="replace")):
+                    entries = [entry for line in decode(raw, number) for entry in entries_of(line)]
+                    yield from ((number, entry.text) for entry in reversed(entries))

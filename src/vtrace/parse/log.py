@@ -42,6 +42,11 @@ _COMPLAINT = re.compile(
     r"(?:^|[:\]] +)(?:(?:\w+ )?(?:error|Error|ERROR)|fatal|FATAL): +\S"
     r"|^\s*(?:Value error|Assertion failed), |\b[A-Z]\w+(?:Error|Exception): \S"
 )
+# Of these progress bars only the last drawing counts.
+_REDRAWN = frozenset(
+    literal for literal, step in MILESTONES.items() if step.bar and step.phase == "serving"
+)
+_LINES_OF_START = 500
 _BAR = re.compile(r": +\d+%(?:\|| Completed \|)")
 
 
@@ -66,7 +71,8 @@ class LogParser:
     def wants_next_line(self) -> bool:
         return self._records.is_open or self._command.is_open
 
-    def feed(self, line: Line) -> None:
+    def feed(self, line: Line) -> bool:
+        """Whether another line like it would only raise a count, and move the latest time."""
         if self._has_own_clock:
             line.time = None
         entries = entries_of(line)
@@ -76,17 +82,20 @@ class LogParser:
             self._line_before, self._end_line = self._end_line, line.number
         if type(line) is RepeatedLine:
             self._repeat(entries[0], line.count)
-            return
+            return True
+        can_repeat = len(entries) == 1
         for entry in entries:
-            self._take(entry)
+            can_repeat &= self._take(entry)
         if type(line) is TracebackLine:
             self._take_frames(entries[-1], line.below)
+        return can_repeat
 
     def skip(self, block: bytes, first_number: int, line_count: int) -> None:
         self._builder.traffic.skip(block, first_number, line_count)
         if self._builder.log.run.launch.style != "serve":
             self._builder.host_work.skip(block, first_number, line_count)
         self._end_line = first_number + line_count - 1
+        self._records.close_idle(self._end_line)
 
     def settle(self) -> None:
         """The stream has gone quiet: close the records whose exception has been printed."""
@@ -120,11 +129,19 @@ class LogParser:
         self._builder.add(event)
 
     def _repeat(self, entry: Entry, count: int) -> None:
+        """Take the last of these lines. All of them were skipped, and that is not done again."""
+        if self._records.take(entry):
+            if record := self._records.lone_error(entry):
+                record.is_routine = True
+                if count > 1 and (event := record.close()):
+                    self._builder.add(event, count - 1)
+            return
+        for literal in _fact_literals().found_in(entry.text):
+            self._read_fact(literal, entry)
         self._builder.traffic.repeat(entry, count)
-        if self._watch.claims(entry.text):
+        if _is_complaint(entry) or self._watch.claims(entry.text):
             self._note_time(entry)
-            self._builder.add(_line_event(entry))
-            self._builder.events.repeat_latest(count - 1)
+            self._builder.add(_line_event(entry), count)
 
     def _take_frames(self, heading: Entry, lines: tuple[str, ...]) -> None:
         taken = self._records.take_frames(heading, lines)
@@ -132,26 +149,48 @@ class LogParser:
             self._take(replace(heading, number=number, text=text.rstrip()))
         self._end_line = heading.number + len(lines)
 
-    def _take(self, entry: Entry) -> None:
+    def _take(self, entry: Entry) -> bool:
         text = entry.text
         if (self._command.is_open or "\\" in text[-2:]) and (command := self._command.take(entry)):
             read_echoed_command(self._builder.log, command)
         is_bar = "%" in text and _BAR.search(text, 0, 200)
         in_record = not is_bar and self._records.take(entry)
         if not text or (in_record and (text[0] == " " or text == tracebacks.PLAIN_HEADER)):
-            return
-        for literal in _fact_literals().found_in(text):
+            return not in_record
+        facts, clues = _fact_literals().found_in(text), self._watch.clues_in(text)
+        for literal in facts:
             self._read_fact(literal, entry)
-        for literal in self._watch.clues_in(text):
+        for literal in clues:
             self._builder.note_clue(literal, entry)
         if in_record:
-            return
-        if self._builder.log.run.launch.style != "serve":
-            self._builder.host_work.feed(entry)
-        self._builder.traffic.feed(entry)
-        if _is_complaint(entry) or self._watch.claims(text):
+            return not facts and not clues and self._is_routine_error(entry)
+        builder = self._builder
+        if builder.log.run.launch.style != "serve":
+            builder.host_work.feed(entry)
+        builder.traffic.feed(entry)
+        is_complaint = _is_complaint(entry)
+        if is_complaint or self._watch.claims(text):
             self._note_time(entry)
-            self._builder.add(_line_event(entry))
+            builder.add(event := _line_event(entry))
+            if event.phase != "serving":
+                return False
+        if clues or not _REDRAWN.issuperset(facts) or self.wants_next_line:
+            return False
+        if self._records.is_beside_record(entry) or self._is_starting(entry):
+            return False
+        return is_complaint or traffic.is_access(text) or not self._watch.weighs_numbers(text)
+
+    def _is_routine_error(self, entry: Entry) -> bool:
+        record = self._records.lone_error(entry)
+        event = record and record.close()
+        if not (record and event and self._builder.has_seen(event)):
+            return False
+        return self._records.make_routine(record)
+
+    def _is_starting(self, entry: Entry) -> bool:
+        """Few lines of a start repeat, so learning them would not pay."""
+        run = self._builder.log.run
+        return run.phase != "serving" and entry.number < run.line + _LINES_OF_START
 
     def _read_fact(self, literal: str, entry: Entry) -> None:
         milestone = MILESTONES.get(literal)

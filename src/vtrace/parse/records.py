@@ -23,19 +23,50 @@ class Records:
         self._emit = emit
         self._open: dict[Stream, Record] = {}
         self._headings: dict[str | None, Entry] = {}
+        self._routine_streams: set[Stream] = set()
         self._next_sweep = 0
         self._warning: Entry | None = None
 
     @property
     def is_open(self) -> bool:
-        return bool(self._open)
+        """Whether a record may go on in a line that the scan would not find."""
+        for record in self._open.values():  # noqa: SIM110 (this runs for each line)
+            if not record.is_routine:
+                return True
+        return False
+
+    def lone_error(self, entry: Entry) -> Record | None:
+        """The record that this line opened, if it is a whole exception in one ERROR line.
+
+        Any further line of that record has the same header, so the scan finds it.
+        """
+        if entry.level != "ERROR" or not entry.logger:
+            return None
+        record = self._open.get((entry.pid, entry.logger))
+        is_lone = record and record.first is entry and record.is_complete and not record.heading
+        return record if is_lone else None
+
+    def is_beside_record(self, entry: Entry) -> bool:
+        """Whether another line like this one may join a record, or be the heading of one."""
+        stream = (entry.pid, entry.logger)
+        return stream in self._open or stream in self._routine_streams
+
+    def make_routine(self, record: Record) -> bool:
+        """Let the scan go on past this record. False the first time for its logger."""
+        stream = (record.first.pid, record.first.logger)
+        if stream not in self._routine_streams:
+            if len(self._routine_streams) < _MAX_OPEN:
+                self._routine_streams.add(stream)
+            return False
+        record.is_routine = True
+        return True
 
     def take(self, entry: Entry) -> bool:
         """Whether the line is part of a record."""
         if self._warning or "Warning: " in entry.text:
             self._mark_warning(entry)
         if entry.number >= self._next_sweep:
-            self._close_idle(entry.number)
+            self.close_idle(entry.number)
         # A logger repeats its header on each line of a record; a raw traceback has none.
         stream = (entry.pid, entry.logger)
         record = self._open.get(stream)
@@ -43,6 +74,7 @@ class Records:
         if record is not None and _has_ended(record, entry.number):
             self._close(stream)
         elif record is not None:
+            record.is_routine = False
             interrupts = entry.level is not None and entry.logger is None
             if not interrupts and record.take(entry):
                 return True
@@ -99,7 +131,7 @@ class Records:
         reach = _HEADING_REACH if entry.pid or entry.logger else 3
         return heading.text[:300] if entry.number - heading.number <= reach else ""
 
-    def _close_idle(self, number: int) -> None:
+    def close_idle(self, number: int) -> None:
         for stream, record in list(self._open.items()):
             if _has_ended(record, number):
                 self._close(stream)

@@ -119,14 +119,16 @@ class RunBuilder:
         kept.append(entry)
         del kept[:-_CLUES_KEPT]
 
-    def add(self, event: Event) -> None:
-        log, number = self.log, event.first.number
-        self._note_traffic()
-        event.source, event.member = log.run.source, log.run.member
-        event.phase = next((s.phase for s in reversed(log.run.phases) if s.line <= number), None)
-        event.after_shutdown = log.shutdown is not None and log.shutdown.number <= event.end_line
+    def has_seen(self, event: Event) -> bool:
+        """Whether it repeats an event of a run that is serving, and so stays in that phase."""
+        self._place(event)
+        return event.phase == "serving" and event in self.events
+
+    def add(self, event: Event, times: int = 1) -> None:
+        log = self.log
+        self._place(event)
         log.last_error_line = max(log.last_error_line, event.end_line)
-        if self.events.add(event):
+        if self.events.add(event, times):
             self.note_tag(event.first)
             log.is_vllm |= any("/vllm/" in frame for frame in event.frame_texts())
             self._seen.failure |= log.is_vllm and event.reached_the_top
@@ -158,6 +160,13 @@ class RunBuilder:
     @property
     def _is_serving(self) -> bool:
         return self.log.ready_line is not None or self.traffic.first_line is not None
+
+    def _place(self, event: Event) -> None:
+        log, number = self.log, event.first.number
+        self._note_traffic()
+        event.source, event.member = log.run.source, log.run.member
+        event.phase = next((s.phase for s in reversed(log.run.phases) if s.line <= number), None)
+        event.after_shutdown = log.shutdown is not None and log.shutdown.number <= event.end_line
 
     def _note_traffic(self) -> None:
         # A capture of stdout alone lacks the line that says that the server is up.

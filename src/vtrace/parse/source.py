@@ -10,6 +10,7 @@ from vtrace.parse.machine import router
 from vtrace.parse.machine.router import LOG_STARTS, MachineParser
 from vtrace.parse.pids import Pids
 from vtrace.parse.watch import Watch
+from vtrace.read.bulk import RepeatedLine
 
 LITERALS = (*log.LITERALS, *router.LITERALS, *inductor.LITERALS)
 
@@ -30,15 +31,22 @@ class SourceParser:
             return True
         return self._latest is not None and self._latest.wants_next_line
 
-    def feed(self, line: Line) -> None:
+    def feed(self, line: Line) -> bool:
         text, machine = line.text, self._machine
-        if (machine.section or not text.startswith(LOG_STARTS)) and machine.feed(line):
-            return
-        self._latest, pids = self._parsers.get(line.replica) or self._add_replica(line.replica)
+        is_repeat = type(line) is RepeatedLine
+        may_be_dump = machine.section or not text.startswith(LOG_STARTS)
+        if may_be_dump and not is_repeat and machine.feed(line):
+            return False
+        parser, pids = self._parsers.get(line.replica) or self._add_replica(line.replica)
+        if not is_repeat:
+            self._latest = parser
         if text.startswith("("):
             pids.note(line)
         self._generated.feed(line)
-        self._latest.feed(line)
+        return parser.feed(line) and not machine.section and self._generated.code is None
+
+    def resume(self, replica: str | None) -> None:
+        self._latest = (self._parsers.get(replica) or self._add_replica(replica))[0]
 
     def skip(self, block: bytes, first_number: int, line_count: int) -> None:
         self._machine.skip(block)

@@ -39,6 +39,10 @@ _STATS_MARK = b"generation throughput"
 _POST_MARK = b"POST /"
 
 
+def is_access(text: str) -> bool:
+    return "HTTP/" in text and _ACCESS.search(text) is not None
+
+
 class _Block(NamedTuple):
     data: bytes
     first: int

@@ -17,7 +17,7 @@ _INTRUSIONS = ("pid=", "\r", "%|", "% C", "Traceback", "[re")
 
 @dataclass(slots=True)
 class RepeatedLine(Line):
-    """The last of `count` like access lines among those skipped since the last line fed."""
+    """The last of `count` like lines among those skipped since the last line fed."""
 
     count: int = 1
 

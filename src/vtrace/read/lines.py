@@ -87,6 +87,10 @@ class Unwrapper:
             self._is_at_start = False
         return lines
 
+    def resume(self, replica: str | None) -> None:
+        """The latest line was skipped, and was of this replica."""
+        self._replica, self.is_dropping = replica, False
+
     def flush(self) -> list[Line]:
         """The split lines whose last piece has not come."""
         return [line for key in list(self.split_lines) for line in self._join(key)]

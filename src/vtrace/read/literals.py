@@ -6,6 +6,7 @@ from functools import cached_property, lru_cache
 from vtrace.read.engine import Engine
 from vtrace.read.sieve import Sieve
 
+ZEROS = bytes.maketrans(b"123456789", b"0" * 9)
 _KEY_BYTES = 8
 # Compiling one literal takes as long as looking up this many bytes of text.
 _BYTES_PER_COMPILED_LITERAL = 400
@@ -48,6 +49,17 @@ class LiteralSet:
         if self._sieve is None or self._sieve.false_hits > _FALSE_HITS_BEFORE_RETUNING:
             self._sieve = Sieve(self._encoded, data)
         return self._sieve.ends_in(data)
+
+    def spans_in(self, data: bytes) -> list[tuple[int, int]]:
+        """Where each hit starts and ends."""
+        hits = self._engine.hits_in(data) if self._is_worth_compiling(data) else self._look_up(data)
+        return [(end - len(self._encoded[index]), end) for end, index in hits]
+
+    @cached_property
+    def with_digits(self) -> "LiteralSet":
+        """The literals that have digits, with a zero for each."""
+        zeroed = (literal.translate(ZEROS) for literal in self._encoded)
+        return LiteralSet(literal.decode() for literal in zeroed if b"0" in literal)
 
     def _is_worth_compiling(self, data: bytes) -> bool:
         self._lookups_left -= len(data) + _BYTES_PER_CALL

@@ -2,16 +2,18 @@
 
 import json
 import re
-from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
+from copy import copy
 from typing import Protocol
 
 from vtrace.model.records import Line
 from vtrace.read.blocks import BlockCutter, count_lines, ended, long_line_note
 from vtrace.read.bulk import TRACEBACK_ENDS, RepeatedLine, TracebackLine, lines_below
+from vtrace.read.kinds import Kinds
 from vtrace.read.lines import Unwrapper
 from vtrace.read.literals import LiteralSet
-from vtrace.read.prompts import is_in_prompt, without_prompt, without_prompts
+from vtrace.read.marks import FewMarks, ManyMarks, pieces_of
+from vtrace.read.prompts import without_prompt, without_prompts
 from vtrace.read.repeats import Repeats
 from vtrace.read.stops import Stops
 
@@ -20,6 +22,9 @@ OPENING_LINES = 60
 # A record that has had no line for this long has ended.
 _RECORD_REACH = 400
 _MANY_PROMPTS = 100
+# Where repeats are closer together than this, every line is looked up by its shape.
+_BYTES_PER_REPEAT = 1500
+_MAX_LABELS = 10_000
 _DEEP_LINES = 100_000
 _ESCAPED = re.compile(r'["\\<>&]|[^ -~]')
 _GO_ESCAPES = str.maketrans({"<": r"\u003c", ">": r"\u003e", "&": r"\u0026"})
@@ -32,10 +37,17 @@ class Sink(Protocol):
     def wants_next_line(self) -> bool:
         """Whether a record is open, so that the next line matters whatever it holds."""
 
-    def feed(self, line: Line) -> None: ...
+    def feed(self, line: Line) -> bool:
+        """Whether more lines like this one, with other numbers, may come as a RepeatedLine.
+
+        False also ends that for every line fed before.
+        """
 
     def skip(self, block: bytes, first_number: int, line_count: int) -> None:
-        """Take whole lines, undecoded, of the replica of the last line fed."""
+        """Take whole lines, undecoded, of the current replica. The repeats are among them."""
+
+    def resume(self, replica: str | None) -> None:
+        """Make this the current replica, as feeding any line but a repeat does."""
 
 
 def scan_literals(literals: Iterable[str]) -> LiteralSet:
@@ -69,7 +81,10 @@ class Scanner:
         self._cutter = BlockCutter()
         self._unwrapper = Unwrapper()
         self._repeats = Repeats()
-        self._prompts_passed = 0
+        self._kinds: Kinds | None = None
+        self._has_many_repeats = False
+        self._replica_of: dict[object, str | None] = {}
+        self._envelope_count = self._replica_count = 0
         self._last_wanted = -_RECORD_REACH
 
     @property
@@ -86,10 +101,13 @@ class Scanner:
 
     def catch_up(self) -> None:
         """Pass on the repeated lines that were counted since the last line fed."""
+        # A copy, since these lines are above the latest one and must not change its replica.
+        unwrapper = copy(self._unwrapper)
         for tally in self._repeats.take():
-            for line in self._unwrapper.take(tally.raw, tally.number):
+            for line in unwrapper.take(tally.raw, tally.number):
+                text = without_prompt(line.text)
                 self._sink.feed(
-                    RepeatedLine(line.number, line.text, line.replica, line.time, tally.count)
+                    RepeatedLine(line.number, text, line.replica, line.time, tally.times)
                 )
 
     def end_file(self) -> None:
@@ -107,108 +125,115 @@ class Scanner:
         for block in blocks:
             if self._cutter.has_shortened:
                 self._unwrapper.notes.setdefault("length", long_line_note(self.next_number))
-            self._scan(self._thinned(block) if self._prompts_passed > _MANY_PROMPTS else block)
+            repeats_before = self._repeats.total
+            self._scan(self._thinned(block))
+            repeats = self._repeats.total - repeats_before
+            self._has_many_repeats = repeats * _BYTES_PER_REPEAT > len(block)
 
     def _thinned(self, block: bytes) -> bytes:
+        if not self._kinds or self._kinds.prompts_seen <= _MANY_PROMPTS:
+            return block
         in_json = any(envelope.is_json for envelope in self._unwrapper.envelopes)
         thinned = without_prompts(block, in_json=in_json)
         if len(thinned) > len(block) * 0.9:
-            self._prompts_passed = 0
+            self._kinds.prompts_seen = 0
         return thinned
 
     def _scan(self, block: bytes) -> None:
         sink, unwrapper = self._sink, self._unwrapper
-        hits: list[int] | None = None
-        stops, envelopes_known = Stops(block, ()), 0
+        search: tuple[FewMarks | ManyMarks, Stops] | None = None
         position = 0
         while position < len(block):
             if sink.wants_next_line or unwrapper.split_lines:
                 self._last_wanted = self.next_number
             elif self._literals and self.next_number > OPENING_LINES:
-                if hits is None:
-                    hits = self._literals.ends_in(block)
-                if len(unwrapper.envelopes) > envelopes_known:
-                    envelopes_known = len(unwrapper.envelopes)
-                    stops = Stops(
-                        block, unwrapper.envelopes, is_deep=self.next_number > _DEEP_LINES
-                    )
-                position = self._skip_ahead(block, position, hits, stops)
-                if position == len(block):
-                    return
-            position = self._decode(block, position)
+                if self._notice_envelopes(self._literals) or search is None:
+                    search = self._search(block, self._literals)
+                position = self._skip_ahead(block, position, *search)
+                if position < len(block):
+                    position = self._decode(block, position, search[1])
+                continue
+            position = self._decode(block, position, None)
 
-    def _skip_ahead(self, block: bytes, start: int, hits: list[int], stops: Stops) -> int:
+    def _notice_envelopes(self, literals: LiteralSet) -> bool:
+        """Whether there is a new one, which changes how lines are told apart."""
+        envelopes, replicas = self._unwrapper.envelopes, self._unwrapper.replicas
+        is_new = self._kinds is None or len(envelopes) > self._envelope_count
+        if is_new:
+            self._kinds = Kinds(literals, envelopes)
+        if is_new or len(replicas) > self._replica_count:
+            self._envelope_count, self._replica_count = len(envelopes), len(replicas)
+            self._repeats.known.clear()
+        return is_new
+
+    @property
+    def _is_bare(self) -> bool:
+        """With no envelope, each part between carriage returns can be read on its own."""
+        return not self._envelope_count
+
+    def _search(self, block: bytes, literals: LiteralSet) -> tuple[FewMarks | ManyMarks, Stops]:
+        assert self._kinds
+        stops = Stops(block, self._unwrapper.envelopes, is_deep=self.next_number > _DEEP_LINES)
+        if self._has_many_repeats:
+            return ManyMarks(block, self._kinds, self._is_bare), stops
+        return FewMarks(block, literals, self._kinds, self._is_bare), stops
+
+    def _skip_ahead(
+        self, block: bytes, start: int, marks: FewMarks | ManyMarks, stops: Stops
+    ) -> int:
         """Skip as far as possible, and return the offset of the next line to decode."""
-        forced = stops.forced[bisect_left(stops.forced, start)]
-        first_turn = bisect_left(stops.turns, start)
-        turn = stops.turns[first_turn]
-        end = self._next_to_decode(block, start, min(forced, turn), hits)
-        if end > start:
-            self._skip(block, start, end)
-        if end < turn or end == forced:
-            return end
-        self._repeats.known.clear()
         # wants_next_line covers only the latest replica. Another may have a record open.
-        if self.next_number - self._last_wanted <= _RECORD_REACH:
+        may_change = self._replica_count > 1 and (stops.is_mixed or start == 0)
+        if may_change and self.next_number - self._last_wanted <= _RECORD_REACH:
+            return start
+        end = marks.pass_repeats(start, stops.next_stop(start, self._replica_of), self._repeats)
+        if end == start:
             return end
-        end = self._next_to_decode(block, turn, forced, hits)
-        turns = stops.turns[first_turn : bisect_left(stops.turns, end)]
-        if not turns:
-            return turn
-        self._skip_each(stops.by_replica([*turns, end]))
+        first_number = self.next_number
+        for label, lines_before, lines in stops.by_label(start, end):
+            if label is not None:
+                self._unwrapper.resume(self._replica_of[label])
+                self._sink.resume(self._replica_of[label])
+            line_count = count_lines(lines)
+            if not self._unwrapper.is_dropping:
+                self._sink.skip(lines, first_number + lines_before, line_count)
+            self.next_number = first_number + lines_before + line_count
+        self._repeats.number(block, end, self.next_number, at_returns=self._is_bare)
         return end
 
-    def _skip_each(self, replicas: Iterable[tuple[int, bytes]]) -> None:
-        first_number = self.next_number
-        for lines_before, lines in replicas:
-            self.next_number = first_number + lines_before
-            # Feeding a replica's first line switches the sink to it.
-            rest = self._decode(lines, 0)
-            self._repeats.known.clear()
-            if rest < len(lines):
-                self._skip(lines, rest, len(lines))
-
-    def _next_to_decode(self, block: bytes, position: int, stop: int, hits: list[int]) -> int:
-        index, last = bisect_right(hits, position), bisect_right(hits, stop)
-        while index < last:
-            hit = hits[index]
-            start, end = block.rfind(b"\n", 0, hit - 1) + 1, block.index(b"\n", hit - 1)
-            if not self._repeats.count(block, start, end):
-                if not is_in_prompt(block, start, hit, end):
-                    return start
-                self._prompts_passed += 1
-            index = bisect_right(hits, end + 1, index)
-        return stop
-
-    def _skip(self, block: bytes, start: int, end: int) -> None:
-        lines = block[start:end]
-        line_count = count_lines(lines)
-        if not self._unwrapper.is_dropping:
-            self._sink.skip(lines, self.next_number, line_count)
-        self.next_number += line_count
-        self._repeats.number(block, end, self.next_number)
-
-    def _decode(self, block: bytes, start: int) -> int:
-        """Feed one line, and return the offset of the next."""
-        if self._repeats.tallies:
+    def _decode(self, block: bytes, start: int, stops: Stops | None) -> int:
+        """Feed one line, and return the offset of the next. With `stops`, learn from the line."""
+        if self._repeats:
             self.catch_up()
         end = block.index(b"\n", start)
         raw = block[start:end]
         lines = self._unwrapper.take(raw, self.next_number)
         self.next_number += 1
-        if b"HTTP/" in raw and not self._unwrapper.split_lines:
-            self._repeats.learn(raw)
-        elif self._repeats.known:
-            self._repeats.known.clear()
+        if stops and lines and self._envelope_count and len(self._replica_of) < _MAX_LABELS:
+            self._replica_of[stops.label_at(start)] = lines[-1].replica
         if raw.endswith(TRACEBACK_ENDS) and self._literals and len(lines) == 1:
             below = None if self._unwrapper.split_lines else lines_below(block, start)
             if below and (line := lines[0]).text == without_prompt(line.text):
                 self._sink.feed(
                     TracebackLine(line.number, line.text, line.replica, line.time, below[0])
                 )
+                self._repeats.known.clear()
                 self.next_number += len(below[0])
                 return below[1]
+        can_repeat = True
         for line in lines:
             line.text = without_prompt(line.text)
-            self._sink.feed(line)
+            can_repeat &= self._sink.feed(line)
+        if not can_repeat:
+            self._repeats.known.clear()
+        elif stops and not self._unwrapper.split_lines:
+            self._learn(raw + b"\n", len(lines))
         return end + 1
+
+    def _learn(self, raw: bytes, line_count: int) -> None:
+        assert self._kinds
+        pieces = pieces_of(raw, at_returns=self._is_bare)
+        if len(pieces) == line_count:
+            for piece in pieces:
+                if self._kinds.can_tell(piece, needs_label=self._replica_count > 1):
+                    self._repeats.learn(self._kinds.of_line(piece))
