@@ -28,7 +28,7 @@ class Stops:
                 patterns.append(envelope.labels)
         self._forced = [*sorted({block.rfind(b"\n", 0, end - 1) + 1 for end in marks}), len(block)]
         # Each line's label, or one for all lines. It is None above the block's first label.
-        self._labels = _labels_in(block, patterns) if patterns else [None]
+        self._labels: list[object] = _labels_in(block, patterns) if patterns else [None]
         self.is_mixed = len(self._labels) > 1
         self._lines = block.splitlines(keepends=True) if self.is_mixed else [block]
         if len(self._lines) != len(self._labels):
