@@ -37,7 +37,7 @@ def test_a_broad_message_is_not_called_confirmed_and_lists_its_causes():
 
     assert "several possible causes" in text
     assert "confirmed" not in text
-    assert "Cause 2. Check: Its size." in text
+    assert "Cause 2. Check: its size." in text
     assert "1 more cause with --verbose" in text
 
 
