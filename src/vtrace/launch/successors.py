@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from vtrace.upstream.renames import Setting, equivalents
-from vtrace.upstream.spelling import nearest
+from vtrace.upstream.spelling import nearest, synonyms
 from vtrace.upstream.table import Release, is_earliest, lifetime, minor_of
 
 _OPPOSITES = {"--disable-": "--enable-", "--no-": "--enable-"}
@@ -36,6 +36,8 @@ def _is_usable(name: str, release: Release) -> bool:
 
 def _opposite(name: str, value: str | None, release: Release) -> Setting | None:
     """`--disable-x` for a release whose switch is `--enable-x`."""
+    if (synonym := synonyms().get(name, "")).startswith("--no-"):
+        return "--" + synonym.removeprefix("--no-"), "false"
     for typed, real in _OPPOSITES.items():
         flag = real + name.removeprefix(typed)
         if name.startswith(typed) and release.has(flag):

@@ -2,47 +2,27 @@
 
 import difflib
 import re
+import tomllib
 from collections.abc import Iterable
+from functools import cache
+from pathlib import Path
 
 _ALIKE = 0.82
-# What other servers, and habit, call vLLM's flags and values.
-_SYNONYMS = {
-    "--tp": "--tensor-parallel-size",
-    "--tp-size": "--tensor-parallel-size",
-    "--num-shard": "--tensor-parallel-size",
-    "--pp": "--pipeline-parallel-size",
-    "--pp-size": "--pipeline-parallel-size",
-    "--dp": "--data-parallel-size",
-    "--dp-size": "--data-parallel-size",
-    "--context-length": "--max-model-len",
-    "--ctx-size": "--max-model-len",
-    "--max-seq-len": "--max-model-len",
-    "--max-total-tokens": "--max-model-len",
-    "--mem-fraction-static": "--gpu-memory-utilization",
-    "--max-running-requests": "--max-num-seqs",
-    "--max-batch-size": "--max-num-seqs",
-    "--chunked-prefill-size": "--max-num-batched-tokens",
-    "--torch-dtype": "--dtype",
-    "--quantize": "--quantization",
-    "fp16": "float16",
-    "f16": "float16",
-    "bf16": "bfloat16",
-    "fp32": "float32",
-    "f32": "float32",
-    "float8": "fp8",
-    "flash-attention": "flash-attn",
-    "flash-attention-2": "flash-attn",
-    "triton": "triton-attn",
-}
 # Names that differ in one of these are opposites or siblings, not slips.
 _MEANINGFUL_WORDS = {"enable", "disable", "min", "max", "cpu", "gpu", "no"}
+
+
+@cache
+def synonyms() -> dict[str, str]:
+    return tomllib.loads(Path(__file__).with_name("synonyms.toml").read_text("utf-8"))
 
 
 def nearest(word: str, names: Iterable[str]) -> str | None:
     """None unless one of the names is close enough to be the one that was meant."""
     by_key = {_key(name): name for name in names}
     key = _key(word[:100]).removeprefix("torch.")
-    if found := by_key.get(key) or by_key.get(_SYNONYMS.get(key, "")):
+    found = by_key.get(key) or by_key.get(synonyms().get(key, ""))
+    if found or synonyms().get(key) == "":
         return found
     matches = difflib.get_close_matches(key, by_key, cutoff=_ALIKE)
     return next((by_key[match] for match in matches if _is_slip(key, match)), None)

@@ -35,6 +35,16 @@ def severities(result):
         ("--max-model-length 4096", "unrecognized-arguments", "--max-model-len 4096"),
         ("--gpu-memory-utilisation 90", "unrecognized-arguments", "--gpu-memory-utilization 0.9"),
         ("--context-length 8192", "unrecognized-arguments", "--max-model-len 8192"),
+        (
+            "--disable-radix-cache --enable-metrics",
+            "unrecognized-arguments",
+            "--no-enable-prefix-caching",
+        ),
+        (
+            "--attention-backend flash-attn",
+            "attention-backend-unknown",
+            "--attention-backend FLASH_ATTN",
+        ),
         ("-enforce-eager", "unrecognized-arguments", "--enforce-eager"),
         ("—seed 1", "unrecognized-arguments", "--seed 1"),
         ("--disable-prefix-caching", "unrecognized-arguments", "--no-enable-prefix-caching"),

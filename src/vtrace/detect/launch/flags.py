@@ -101,6 +101,9 @@ def _wrong_word_count(argument: Argument, view: LaunchView) -> Finding | None:
     if argument.is_fused:
         reason, given = "The flag and its value must be two words.", argument.words[0]
         return problem(UNRECOGNIZED, flag, reason, mend={flag: argument.text}, given=given)
+    if flag == "--config" and argument.is_joined:
+        reason = "vLLM ignores the file in this form. Write --config FILE, with a space."
+        return problem("config-file-unreadable", flag, reason, sure=False)
     values = [word for word in argument.values if not view.is_unresolved(word)]
     is_known = flag in (MODEL, "--config") or view.release.has(flag.partition(".")[0])
     if len(values) < len(argument.values) or not is_known:
