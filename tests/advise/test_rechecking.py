@@ -65,3 +65,18 @@ def test_a_fix_from_run_keeps_its_wrapper_and_leaves_out_inherited_variables(log
     fix = diagnose_paths([str(log)], builtin_library(), hints).incidents[0].fixes[0]
 
     assert fix.command == "vtrace run -- env HF_HOME=/d vllm serve m --dtype bfloat16"
+
+
+def test_no_flag_is_renamed_for_a_release_that_is_only_guessed(log):
+    words = "m --dtype bf16 --guided-decoding-backend xgrammar"
+    fix = first_incident(log, BAD_DTYPE, words).fixes[0]
+
+    assert fix.command == f"vllm serve {words}".replace("bf16", "bfloat16")
+    assert "removed in 0.12" in fix.warning
+
+
+def test_numbers_with_commas_are_a_list_where_the_flag_takes_several(log):
+    text = "vllm serve: error: argument --cudagraph-capture-sizes: invalid int value: '1,2,4'\n"
+    fix = first_incident(log, text, "m --cudagraph-capture-sizes 1,2,4").fixes[0]
+
+    assert fix.command == "vllm serve m --cudagraph-capture-sizes 1 2 4"

@@ -1,55 +1,87 @@
 """Puts a diagnosis's corrected commands through the launch checks, so that they will start."""
 
+from dataclasses import replace
+
 from vtrace.advise.correcting import Correction, correct, key_of, net_changes, with_launch
 from vtrace.advise.problems import problem_of
 from vtrace.detect.launch.run import find_in_arguments
+from vtrace.launch.settings import release_of_run
 from vtrace.launch.writing import keyword_for
 from vtrace.library.library import Library
 from vtrace.model.check import Problem
 from vtrace.model.deployment import Deployment
 from vtrace.model.fix import Change, Fix
 from vtrace.model.incident import Incident
+from vtrace.model.launch import Launch
+from vtrace.upstream.table import lifetime
 
 
 def recheck(incident: Incident, deployment: Deployment, library: Library) -> None:
-    run = deployment.run
-    before = with_launch(deployment, run.launch)
-    found = (problem_of(finding, before, library) for finding in find_in_arguments(before))
-    problems = [problem for problem in found if problem]
-    # If vLLM got past its own checks, what ours say about this launch is wrong.
-    was_refused = run.phase in (None, "configuring") and incident.severity == "fatal"
-    disproved = set() if was_refused else set(map(key_of, problems))
-
-    def is_real(problem: Problem) -> bool:
-        # The log's own error settles what an unknown release leaves open.
-        is_named = keyword_for(problem.setting) in incident.cause.text.replace("-", "_")
-        is_logged = problem.signature == incident.signature or (was_refused and is_named)
-        is_sure = problem.severity == "fatal" or is_logged
-        return is_sure and key_of(problem) not in disproved
-
-    has_command = bool(incident.fixes and incident.fixes[0].command)
-    if was_refused and not has_command and _is_about_settings(incident, problems, library):
-        correction = correct(before, library, find_in_arguments, is_real)
-        if correction.made:
-            incident.fixes.insert(0, _extended(Fix(summary="Correct the command"), correction))
-    checked: list[Fix] = []
-    for fix in incident.fixes:
-        kept: Fix | None = fix
-        if fix.launch:
-            start = with_launch(deployment, fix.launch)
-            correction = correct(start, library, find_in_arguments, is_real)
-            correction.left = list(filter(is_real, correction.left))
-            kept = None if _is_undone(fix, correction) else _extended(fix, correction)
-        if kept and not any(kept.launch and kept.command == other.command for other in checked):
-            checked.append(kept)
-    incident.fixes = checked
+    _Recheck(incident, deployment, library).run()
 
 
-def _is_about_settings(incident: Incident, problems: list[Problem], library: Library) -> bool:
-    if incident.signature is None or any(p.signature == incident.signature for p in problems):
-        return True
-    categories = {problem.category for problem in problems}
-    return incident.category in categories and library.get(incident.signature).general
+class _Recheck:
+    def __init__(self, incident: Incident, deployment: Deployment, library: Library) -> None:
+        self.incident, self.library = incident, library
+        run = deployment.run
+        self.was_refused = run.phase in (None, "configuring") and incident.severity == "fatal"
+        # argparse fails before vLLM prints its version. The newest release is then the best guess.
+        self.is_guess = self.was_refused and not run.vllm_version
+        if self.is_guess:
+            run = run.model_copy(update={"vllm_version": release_of_run(run).samples[-1]})
+        self.before = with_launch(replace(deployment, run=run), run.launch)
+        found = (problem_of(f, self.before, library) for f in find_in_arguments(self.before))
+        self.problems = [problem for problem in found if problem]
+        # If vLLM got past its own checks, what ours say about this launch is wrong.
+        self.disproved = set() if self.was_refused else set(map(key_of, self.problems))
+
+    def run(self) -> None:
+        fixes = self.incident.fixes
+        if self._needs_a_command():
+            correction = self._correct(self.before.run.launch)
+            if correction.made:
+                fixes.insert(0, _extended(Fix(summary="Correct the command"), correction))
+        checked: list[Fix] = []
+        for fix in fixes:
+            if fix.launch is None:
+                checked.append(fix)
+            elif not _is_undone(fix, correction := self._correct(fix.launch)):
+                whole = _extended(fix, correction)
+                if all(whole.command != other.command for other in checked):
+                    checked.append(whole)
+        self.incident.fixes = checked
+
+    def _correct(self, launch: Launch) -> Correction:
+        start = with_launch(self.before, launch)
+        correction = correct(start, self.library, find_in_arguments, self._should_fix)
+        correction.left = list(filter(self._is_real, correction.left))
+        return correction
+
+    def _needs_a_command(self) -> bool:
+        """Whether the checks know the logged mistake, and the first fix does not correct it."""
+        incident = self.incident
+        is_vague = incident.signature is None or self.library.get(incident.signature).general
+        first = incident.fixes[0] if incident.fixes else Fix(summary="")
+        if not self.was_refused or first.launch or (first.command and not is_vague):
+            return False
+        is_about_settings = is_vague and incident.category == "config"
+        return is_about_settings or any(map(self._is_logged, self.problems))
+
+    def _is_logged(self, problem: Problem) -> bool:
+        name = keyword_for(problem.setting).rpartition(".")[2]
+        is_named = name in self.incident.cause.text.replace("-", "_")
+        return problem.signature == self.incident.signature or (self.was_refused and is_named)
+
+    def _is_real(self, problem: Problem) -> bool:
+        is_sure = problem.severity == "fatal" or self._is_logged(problem)
+        return is_sure and key_of(problem) not in self.disproved
+
+    def _should_fix(self, problem: Problem) -> bool:
+        """On a guessed release, no flag is renamed: an older one would refuse the new name."""
+        span, fix = lifetime(problem.setting), problem.correction
+        is_renamed = span and span[1] and fix and any(change.new for change in fix.changes)
+        is_risky = self.is_guess and is_renamed and not self._is_logged(problem)
+        return self._is_real(problem) and not is_risky
 
 
 def _is_undone(fix: Fix, correction: Correction) -> bool:
@@ -62,7 +94,7 @@ def _is_undone(fix: Fix, correction: Correction) -> bool:
 def _extended(fix: Fix, correction: Correction) -> Fix:
     more = [_with_reason(c, problem) for problem, made in correction.made for c in made.changes]
     warnings = [fix.warning, *(made.warning for _, made in correction.made)]
-    warnings += [f"Correct this too: {p.given}. {p.reason}" for p in correction.left]
+    warnings += [f"Check {p.given} too. {p.reason}" for p in correction.left]
     launch = correction.deployment.run.launch
     return fix.model_copy(
         update={

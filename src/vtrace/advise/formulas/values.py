@@ -4,6 +4,7 @@ import re
 
 from vtrace.advise.edits import Edit, Edits, edits
 from vtrace.advise.formulas.inputs import CannotHelpError, Computed, Inputs, needs
+from vtrace.detect.launch.values import type_fault
 from vtrace.launch.arguments import canonical, flag_for
 from vtrace.launch.repairs import is_in_gib, meant_choice, meant_json, meant_number
 from vtrace.launch.settings import UTILIZATION, release_of_run
@@ -57,6 +58,9 @@ def repaired_number(inputs: Inputs) -> Edits | None:
     """`32k`, `32,768`, `90%` or `0,9` as the plain number; a share given in percent as a share."""
     given, is_share = inputs.values.get("given", ""), _setting(inputs) == UTILIZATION
     new = meant_number(given, is_share=is_share, is_gib=is_in_gib(_setting(inputs) or ""))
+    # For a flag that takes several numbers, 1,2,4 is a list.
+    wrong = type_fault(_setting(inputs) or "", given, release_of_run(inputs.run))
+    new = (wrong and wrong.meant) or new
     is_percent = is_share and new is not None and "%" not in given and given[:1] not in "0."
     working = "vLLM takes a fraction, not a percentage" if is_percent else None
     return _replacing(inputs, new if new != given else None, working)

@@ -6,6 +6,7 @@ import click
 _MODELS = {
     "diagnosis": "vtrace.model.diagnosis:Diagnosis",
     "brief": "vtrace.model.brief:Brief",
+    "check": "vtrace.model.check:Check",
     "incident": "vtrace.model.incident:Incident",
     "run": "vtrace.model.history:RunEntry",
     "diff": "vtrace.model.history:Comparison",
