@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import click
-from scripts.launches.generate import MODEL, Launch, command_of, launch_of, launches
+from scripts.launches.generate import MODEL, Launch, command_of, launches
 
 import vtrace
 
@@ -67,7 +67,7 @@ def compare(launch: Launch, version: str, platform: str, judge: Judge) -> dict[s
         verdict = "missed"
     elif check.command and check.launch:
         env = {n: v for n, v in check.launch.env.items() if os.environ.get(n) != v}
-        refusal = judge(launch_of(check.launch.arguments) | {"env": env})
+        refusal = judge(Launch(env=env, arguments=check.launch.arguments))
         verdict = "caught" if refusal else "mended"
         row["corrected"] = check.command
     else:

@@ -11,8 +11,8 @@ from typing import TypedDict
 from vtrace.upstream.table import Release, release_for
 
 MODEL = "model"
-# Port 0 is always free, so the result does not depend on what else runs here.
-_LOCAL = ("--host", "127.0.0.1", "--port", "0")
+# With port 0 and a fixed cache, the result does not depend on what else runs here.
+_LOCAL = ("--host", "127.0.0.1", "--port", "0", "--kv-cache-memory-bytes", "2G")
 _OLDER = ("0.6.6", "0.9.2", "0.11.0", "0.15.1")
 _VALUES = ("0", "1", "2", "-1", "16", "4096", "0.5", "1.5", "4k", "true", "auto", "None", "other")
 _JSON_VALUES = (0, 1, -1, 16, 0.5, True, False, None, "auto", "other", "4", [1], ["other"], {})

@@ -9,6 +9,7 @@ from typing import Any
 from pydantic import TypeAdapter, ValidationError
 
 from vtrace.detect.launch.finding import Mend, problem
+from vtrace.detect.launch.rules import is_always_read
 from vtrace.detect.launch.values import choice_fault, range_fault
 from vtrace.detect.launch.view import LaunchView
 from vtrace.launch.arguments import data_of, json_object, text_of
@@ -71,7 +72,8 @@ def _not_an_object(flag: str, text: str, view: LaunchView) -> Finding | None:
 
     if not wants_an_object(view.release):
         return None
-    sure = view.in_every_release(flag, wants_an_object) and not (is_valid and spec.get("server"))
+    is_unchecked = spec.get("server") or not is_always_read(flag)
+    sure = view.in_every_release(flag, wants_an_object) and not (is_valid and is_unchecked)
     reason = "It takes a JSON object." if is_valid else "This is not valid JSON."
     return problem(INVALID, flag, reason, sure=sure, mend={flag: meant}, given=text)
 

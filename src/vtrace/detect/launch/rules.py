@@ -71,7 +71,7 @@ def is_validated(flag: str, view: LaunchView) -> bool:
 
 
 def is_always_read(name: str) -> bool:
-    """Whether a bad choice, or a variable's bad value, stops every start."""
+    """Whether a bad value of this flag or variable stops every start."""
     if name.startswith("-"):
         return name not in _head()["read_late"]
     return name in _head()["read_at_once"]
