@@ -5,7 +5,7 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from support import CORPUS
-from vtrace.parse import events, log, tracebacks
+from vtrace.parse import events, finished_runs, tracebacks
 from vtrace.read.streams import UnreadableError
 from wrapping import (
     ANSWERED,
@@ -133,12 +133,13 @@ def test_distinct_errors_are_limited_and_the_crash_is_kept(monkeypatch):
 
 
 def test_runs_are_limited_and_the_latest_is_kept(monkeypatch):
-    monkeypatch.setattr(log, "MAX_RUNS", 6)
+    monkeypatch.setattr(finished_runs, "MAX_RUNS", 6)
+    early = [line for name in "abcdefghij" for line in (*START, *crash(f"KeyError: '{name}'"))]
 
-    diagnosis = diagnose_lines([*START, *crash("KeyError: 'early'")] * 10 + [*START, *crash()])
+    diagnosis = diagnose_lines([*early, *START, *crash()])
 
     assert (len(diagnosis.runs), diagnosis.incidents[0].cause.text) == (6, CAUSE)
-    assert diagnosis.inputs[0].notes == ["over 6 runs; those in the middle were skipped"]
+    assert diagnosis.inputs[0].notes == ["over 6 different runs; those in the middle were skipped"]
 
 
 @pytest.mark.parametrize(

@@ -2,13 +2,14 @@
 
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
+from rich.text import Text
 
 from vtrace.model.diagnosis import Diagnosis
 from vtrace.model.errors import StoreError, VtraceError
@@ -96,13 +97,23 @@ def warn_unless_ready(diagnosis: Diagnosis) -> bool:
     return False
 
 
+@dataclass
+class _Message:
+    """Rich asks for the text each time it draws it."""
+
+    source: str | Callable[[], str]
+
+    def __rich__(self) -> Text:
+        return Text(printable(self.source if isinstance(self.source, str) else self.source()))
+
+
 @contextmanager
-def spinner(message: str) -> Iterator[None]:
+def spinner(message: str | Callable[[], str]) -> Iterator[None]:
     """Shows a spinner on a terminal, once the work has taken a while."""
     with ExitStack() as shown:
         timer = threading.Timer(
             _PATIENCE_SECONDS,
-            lambda: shown.enter_context(make_console(stderr=True).status(message)),
+            lambda: shown.enter_context(make_console(stderr=True).status(_Message(message))),
         )
         if sys.stderr.isatty():
             timer.start()

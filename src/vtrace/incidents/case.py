@@ -55,6 +55,7 @@ def _add_run(run: RunEvidence, builder: IncidentBuilder) -> list[Incident]:
     if run.log.has_engine or any(incident.phase for incident in incidents):
         for incident in incidents:
             incident.runs = [len(runs)]
+            incident.count *= 1 + run.log.run.repeats
         runs.append(run.log.run)
     return incidents
 

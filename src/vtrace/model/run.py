@@ -31,6 +31,8 @@ class Run(Model):
     end_line: int = 1
     started: str | None = None
     ended: str | None = None
+    # In a long crash loop: how many later starts went the same way, and are not listed.
+    repeats: int = 0
     outcome: Outcome = "unknown"
     phase: Phase | None = None
     phases: list[PhaseSpan] = Field(default_factory=list)

@@ -1,5 +1,7 @@
 """Keeps each distinct event of a run once, with a count, within a limit."""
 
+from collections.abc import Hashable
+
 from vtrace.model.records import Event
 from vtrace.model.stable import stable_words
 
@@ -32,6 +34,11 @@ class EventSet:
     def __contains__(self, event: Event) -> bool:
         key = _identity(event)
         return key in self._early or key in self._late
+
+    def outline(self) -> Hashable:
+        """The same for two runs that had the same events, equally often."""
+        kept = (*self._early.items(), *self._late.items())
+        return frozenset((key, sum(event.count_by_process.values())) for key, event in kept)
 
     def in_order(self) -> list[Event]:
         events = [*self._early.values(), *self._late.values()]

@@ -11,6 +11,7 @@ from vtrace.model.run import Run
 from vtrace.parse import memory, secrets, settings, tracebacks, traffic
 from vtrace.parse.continued import ContinuedCommand
 from vtrace.parse.events import MAX_EVENTS
+from vtrace.parse.finished_runs import FinishedRuns
 from vtrace.parse.milestones import MILESTONES
 from vtrace.parse.prefixes import entries_of
 from vtrace.parse.records import Records
@@ -19,7 +20,6 @@ from vtrace.parse.watch import Watch
 from vtrace.read.bulk import RepeatedLine, TracebackLine
 from vtrace.read.literals import LiteralSet
 
-MAX_RUNS = 1000
 _READERS = (settings.READERS, memory.READERS, secrets.READERS)
 _FACT_LITERALS = (*MILESTONES, *settings.READERS, *memory.READERS, *secrets.READERS)
 _COMPLAINT_LITERALS: tuple[str, ...] = (
@@ -59,7 +59,7 @@ class LogParser:
     def __init__(self, new_run: Callable[[int], Run], watch: Watch) -> None:
         self._new_run = new_run
         self._watch = watch
-        self._finished: list[RunLog] = []
+        self._finished = FinishedRuns()
         self._builder = RunBuilder(new_run(1))
         self._records = Records(self._add_record)
         self._command = ContinuedCommand()
@@ -108,12 +108,12 @@ class LogParser:
     def snapshot(self) -> list[RunLog]:
         """The runs so far, without the records that are still being printed."""
         self._builder.log.run.end_line = self._end_line
-        return [*self._finished, self._builder.snapshot()]
+        return [*self._finished.in_order(), self._builder.snapshot()]
 
     @property
     def notes(self) -> list[str]:
         self._note_limits()
-        return list(self._notes)
+        return [*self._notes, *self._finished.notes]
 
     def _drop_envelope_times(self) -> None:
         """An envelope's times may be in another zone, so they serve only until the log has any."""
@@ -216,11 +216,8 @@ class LogParser:
 
     def _begin_run(self, number: int, previous_end: int) -> None:
         self._note_limits()
-        if len(self._finished) >= MAX_RUNS - 1:
-            del self._finished[MAX_RUNS // 2]
-            self._notes[f"over {MAX_RUNS} runs; those in the middle were skipped"] = None
         self._builder.log.run.end_line = max(self._builder.log.run.line, previous_end)
-        self._finished.append(self._builder.snapshot())
+        self._finished.add(self._builder.snapshot(), self._builder.events.outline())
         self._builder = RunBuilder(self._new_run(number))
 
     def _note_limits(self) -> None:

@@ -87,8 +87,9 @@ def _runs(diagnosis: Diagnosis, width: int) -> Iterator[Text]:
     phase = top.phase if top and top.severity == "fatal" else None
     yield run_headline(diagnosis.runs[shown], width, phase)
     if len(diagnosis.runs) > 1:
-        failed = sum(run.outcome in FAILED_OUTCOMES for run in diagnosis.runs)
-        text = f"Run {shown + 1} of {len(diagnosis.runs)}; {failed} failed."
+        starts = [1 + run.repeats for run in diagnosis.runs]
+        failed = sum(1 + run.repeats for run in diagnosis.runs if run.outcome in FAILED_OUTCOMES)
+        text = f"Run {sum(starts[:shown]) + 1:,} of {sum(starts):,}; {failed:,} failed."
         last = diagnosis.runs[-1]
         if last is not diagnosis.runs[shown] and last.replica == diagnosis.runs[shown].replica:
             text += f" Last run: {last.outcome.replace('-', ' ')}."

@@ -173,22 +173,38 @@ def _hits(incident: Incident, runs: list[SeenRun], origin: FileOrigin) -> list[_
     if not incident.runs:
         key = digest(cause.text, cause.time, cause.process, cause.time or cause.line)
         return [_Hit(None, key, incident.count, last or stated or as_text(origin.modified))]
-    # A diagnosis counts over all of its runs, so each gets an even share.
-    share, rest = divmod(incident.count, len(incident.runs))
-    hits = [
-        _Hit(seen, f"r{seen.id}", max(1, share + (position < rest)), seen.ended_at)
-        for position, seen in enumerate(runs[index] for index in incident.runs)
-    ]
+    # A diagnosis counts over all of its starts, so each gets an even share.
+    own = [runs[index] for index in incident.runs]
+    share, rest = divmod(incident.count, sum(1 + seen.run.repeats for seen in own))
+    hits = []
+    for seen in own:
+        extra = min(rest, 1 + seen.run.repeats)
+        count, rest = share * (1 + seen.run.repeats) + extra, rest - extra
+        hits.append(_Hit(seen, f"r{seen.id}", max(1, count), seen.ended_at))
     for hit, time in ((hits[0], stated), (hits[-1], last)):
         if time and hit.seen and hit.seen.started_at <= time <= hit.seen.ended_at:
             hit.time = time
     return hits
 
 
+def _leave_out_stored_repeats(db: Database, incident_id: int, hits: list[_Hit]) -> None:
+    """A start that is now only counted may have been stored when its log was shorter."""
+    listed = {hit.seen.id for hit in hits if hit.seen}
+    sql = """SELECT run_id, count FROM occurrences JOIN runs ON runs.id = run_id
+        WHERE incident_id = ? AND runs.log = ? AND runs.line > ?"""
+    for hit in hits:
+        if hit.seen and hit.seen.run.repeats:
+            for row in db.query(sql, [incident_id, hit.seen.log, hit.seen.run.line]):
+                if row["run_id"] not in listed and hit.count > row["count"]:
+                    hit.count -= row["count"]
+                    listed.add(row["run_id"])
+
+
 def _save_hits(
     db: Database, incident_id: int, hits: list[_Hit], case: MaskedDiagnosis, position: int
 ) -> bool:
     """Returns whether anything was new."""
+    _leave_out_stored_repeats(db, incident_id, hits)
     for hit in hits:
         hit.stored = first(
             db, "SELECT * FROM occurrences WHERE incident_id = ? AND key = ?", incident_id, hit.key

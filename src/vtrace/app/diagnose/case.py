@@ -2,18 +2,20 @@
 
 import os
 from collections.abc import Iterable
+from itertools import chain
 
 from vtrace.app.diagnose.hints import Hints
 from vtrace.app.diagnose.in_memory import Content, open_contents, split_inputs
 from vtrace.app.diagnose.metrics import with_metrics
-from vtrace.app.diagnose.reading import read_paths, read_source, read_sources
+from vtrace.app.diagnose.progress import Progress
+from vtrace.app.diagnose.reading import read_source, read_sources
 from vtrace.app.library import load_library
 from vtrace.incidents.case import analyze_case
 from vtrace.library.library import Library, builtin_library
 from vtrace.model.diagnosis import Diagnosis, Input
 from vtrace.model.errors import InputError
 from vtrace.model.parsed import ParsedSource
-from vtrace.read.sources import Source
+from vtrace.read.sources import Source, open_all
 from vtrace.redact.diagnosis import mask_evidence
 
 _REASONS_SHOWN = 3
@@ -38,17 +40,23 @@ def diagnose(
 
 
 def diagnose_paths(
-    paths: list[str], library: Library, hints: Hints, others: Iterable[Source] = ()
+    paths: list[str],
+    library: Library,
+    hints: Hints,
+    others: Iterable[Source] = (),
+    progress: Progress | None = None,
 ) -> Diagnosis:
+    progress = progress or Progress()
     urls = [path for path in dict.fromkeys(paths) if path.startswith(("http://", "https://"))]
     paths = [path for path in paths if path not in urls]
-    sources = [*read_paths(paths, library), *read_sources(others, library)]
+    sources = list(read_sources(progress.watch(chain(open_all(paths), others)), library))
     if urls:
         from vtrace.app.diagnose.urls import read_server
 
         sources += [read_server(url, library) for url in urls]
     if all(source.input.status == "unreadable" for source in sources):
         raise InputError(_why_unreadable([source.input for source in sources]))
+    progress.finish_reading()
     return diagnose_parsed(sources, library, hints)
 
 

@@ -6,6 +6,7 @@ import click
 
 from vtrace.app.diagnose.case import diagnose_paths
 from vtrace.app.diagnose.hints import Hints
+from vtrace.app.diagnose.progress import Progress
 from vtrace.app.library import load_library
 from vtrace.cli import options
 from vtrace.cli.alerting import LiveOptions, live_options
@@ -82,8 +83,10 @@ def command(
 
         fails = print_following(paths[0], signatures, hints, output, fail_on, live)
     else:
-        with spinner("Reading"):
-            diagnosis = diagnose_paths(list(paths), load_library(signatures), hints)
+        progress = Progress()
+        with spinner(progress.describe):
+            library = load_library(signatures)
+            diagnosis = diagnose_paths(list(paths), library, hints, progress=progress)
         output.show_and_store(diagnosis)
         fails = fail_on is not None and diagnosis.fails_on(fail_on)
         fails |= require_ready and not warn_unless_ready(diagnosis)

@@ -1,0 +1,67 @@
+import sqlite3
+from contextlib import closing
+
+import pytest
+from click.testing import CliRunner
+
+from vtrace.cli.main import cli
+from vtrace.parse import finished_runs
+from wrapping import CAUSE, START, as_bytes, crash, diagnose_lines, traffic
+
+OTHER = "KeyError: 'fish'"
+
+
+def loop(causes):
+    return [
+        line.replace("03-02 10:", f"03-{2 + hour // 24:02} {hour % 24:02}:")
+        for hour, cause in enumerate(causes)
+        for line in (*START, *crash(cause))
+    ]
+
+
+@pytest.fixture(autouse=True)
+def low_limit(monkeypatch):
+    monkeypatch.setattr(finished_runs, "MAX_RUNS", 10)
+
+
+def test_every_run_is_listed_up_to_the_limit():
+    assert [run.repeats for run in diagnose_lines(loop([CAUSE] * 10)).runs] == [0] * 10
+
+
+def test_a_longer_loop_is_counted_in_full():
+    lines = loop([CAUSE, CAUSE, OTHER] * 20)
+
+    diagnosis = diagnose_lines(lines)
+
+    assert {i.cause.text: i.count for i in diagnosis.incidents} == {CAUSE: 40, OTHER: 20}
+    assert [run.repeats for run in diagnosis.runs] == [38, 17, 0, 0, 0]
+    assert diagnosis.inputs[0].status == "read"
+    assert diagnosis == diagnose_lines(lines, plain=True)
+
+
+def test_a_start_with_other_flags_is_kept():
+    changed = [line.replace("{'model'", "{'max_model_len': 9, 'model'") for line in loop([CAUSE])]
+
+    runs = diagnose_lines([*loop([CAUSE] * 20), *changed, *loop([CAUSE] * 20)]).runs
+
+    assert [run.launch.flags.get("--max-model-len") for run in runs] == [None, "9", None, None]
+
+
+def test_a_loop_that_ends_well_has_recovered():
+    diagnosis = diagnose_lines([*loop([CAUSE] * 30), *START, *traffic(7)])
+
+    assert [(incident.count, incident.recovered) for incident in diagnosis.incidents] == [
+        (30, True)
+    ]
+
+
+def test_a_growing_loop_is_stored_with_each_start_once(tmp_path):
+    log, db = tmp_path / "server.log", tmp_path / "history.db"
+    for starts in (8, 30, 30, 31, 45):
+        log.write_bytes(as_bytes(loop([CAUSE] * starts)))
+
+        result = CliRunner().invoke(cli, ["diagnose", str(log), "--db", str(db)])
+
+        assert f"Run {starts} of {starts}; {starts} failed." in result.output
+        with closing(sqlite3.connect(db)) as store:
+            assert store.execute("SELECT sum(count) FROM occurrences").fetchone() == (starts,)
