@@ -25,7 +25,9 @@ def serve(tmp_path):
         )
         program.chmod(0o700)
         command = (program, "serve", "acme/chat-8b", *arguments)
-        return spawn("run", "--log", tmp_path / "copy.log", *options, "--", *command, **streams)
+        return spawn(
+            "run", "--no-check", "--log", tmp_path / "copy.log", *options, "--", *command, **streams
+        )
 
     return run
 
@@ -56,7 +58,8 @@ def test_a_failure_is_diagnosed_with_the_exact_command_and_its_status_is_kept(se
     command = diagnosis_in(process.communicate()[0])["incidents"][0]["fixes"][0]["command"]
 
     assert process.returncode == 3
-    assert "VLLM_USE_X=1 " in command
+    assert command.startswith("vtrace run -- ")
+    assert "VLLM_USE_X" not in command
     assert command.endswith("serve acme/chat-8b --port 8123 --max-num-seqs 352")
     assert "--max-num-seqs 352" in (tmp_path / "message").read_text()
 

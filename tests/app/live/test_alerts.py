@@ -48,7 +48,11 @@ def run(tmp_path):
             running,
         )
         options = ("--log", tmp_path / "copy.log", "--stall-after", 2, *options)
-        started.append(spawn("run", *options, "--", *server, env=dict(env), start_new_session=True))
+        started.append(
+            spawn(
+                "run", "--no-check", *options, "--", *server, env=dict(env), start_new_session=True
+            )
+        )
         return started[-1]
 
     yield start_server
