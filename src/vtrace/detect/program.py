@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
+from vtrace.launch.writing import command_of
 from vtrace.library.projects import SCRIPT, Project, owner_of, path_of, projects
 from vtrace.model.phase import is_later
 from vtrace.model.records import Event, RunLog
@@ -23,6 +24,7 @@ _EVENTS_READ = 50
 def with_program(log: RunLog) -> RunLog:
     """A copy that names the engine and the host. An embedded engine has no API server phase."""
     log = replace(log, run=log.run.model_copy())
+    _correct_style(log)
     run, events = log.run, log.events[-_EVENTS_READ:]
     paths = {path_of(f) for event in events for each in event.chain for f in each.frames}
     owners = [project for path in sorted(paths) if (project := owner_of(path))]
@@ -65,6 +67,16 @@ def _platform(stated: str | None, paths: set[str], events: list[Event]) -> str |
     messages = (s.text for e in events for s in e.chain if "No module named" not in s.text)
     text = "\n".join([*paths, *messages])
     return next((name for name, sign in _platform_signs().items() if re.search(sign, text)), None)
+
+
+def _correct_style(log: RunLog) -> None:
+    """`LLM()` and a server log their arguments alike. Only a server then starts to listen."""
+    run = log.run
+    is_bare = not any(name.lower().startswith("apiserver") for name in log.processes)
+    has_no_banner = run.phases[:1] and run.phases[0].line == log.arguments_line
+    if run.phase == "starting-api" and is_bare and has_no_banner and not run.traffic.statuses:
+        launch = run.launch.model_copy(update={"style": "python", "program": []})
+        run.launch = launch.model_copy(update={"command": command_of(launch)})
 
 
 def _starts_in_script(event: Event) -> bool:

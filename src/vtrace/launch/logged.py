@@ -37,6 +37,7 @@ _EMPTY: tuple[Any, ...] = (None, "", [], {})
 
 
 def read_changed_arguments(log: RunLog, entry: Entry) -> None:
+    log.arguments_line = entry.number
     items, is_whole = items_of(entry.text.partition("non-default args: {")[2])
     run = log.run
     values = {flag_for(name): value_of(t) for name, t in items.items() if name not in _NOT_FLAGS}
@@ -77,14 +78,7 @@ def _style_of(run: Run, entry: Entry, items: dict[str, str]) -> Literal["serve",
     if is_server or run.launch.style == "serve" or items.keys() & {"model_tag", "host", "port"}:
         return "serve"
     # `LLM()` turns the statistics off unless it is told otherwise.
-    if "disable_log_stats" in items or entry.process == "MainProcess":
-        return "python"
-    # In the releases that log this from a utils.py, a server's line has a process prefix.
-    is_bare = entry.process is None and "utils.py" in (entry.logger or "")
-    has_server_keys = any(
-        release_for(run.vllm_version).spec(flag_for(k)).get("server") for k in items
-    )
-    return "python" if is_bare and not has_server_keys else "serve"
+    return "python" if "disable_log_stats" in items or entry.process == "MainProcess" else "serve"
 
 
 def _adopt_values(

@@ -145,6 +145,7 @@ class RunLog:
     # The same for the program around an embedded engine: a training step, a progress bar.
     work_line: int = 0
     last_error_line: int = 0
+    arguments_line: int = 0
     # Whether it printed what a program prints as it exits, after a success or a failure.
     is_tearing_down: bool = False
     # Whether the last progress bar of `LLM.generate` stands below 100%.
