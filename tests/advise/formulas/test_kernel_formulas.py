@@ -43,5 +43,24 @@ def test_a_build_is_put_down_to_a_request_only_once_the_server_was_up():
     while_serving = first_incident("INFO:     Application startup complete.\n" + NO_NINJA)
     while_starting = first_incident(BANNER.format("0.11.0") + NO_NINJA)
 
-    assert "set off by a request" in while_serving.explanation
+    assert "started by a request" in while_serving.explanation
     assert "request" not in while_starting.explanation
+
+
+@pytest.mark.parametrize(
+    ("version", "architecture", "variables"),
+    [
+        ("0.16.0", "sm_121a", ["TRITON_PTXAS_PATH"]),
+        ("0.17.0", "sm_121a", ["TRITON_PTXAS_BLACKWELL_PATH"]),
+        ("0.35.0", "sm_90a", ["TRITON_PTXAS_PATH"]),
+        (None, "sm_110a", ["TRITON_PTXAS_PATH", "TRITON_PTXAS_BLACKWELL_PATH"]),
+    ],
+)
+def test_ptxas_is_named_in_the_variable_that_the_releases_triton_reads(
+    version, architecture, variables
+):
+    error = f"ptxas k.ptx, line 6; error : PTX .version 8.5 does not support .target {architecture}"
+
+    fix = first_incident((BANNER.format(version) if version else "") + error).fixes[0]
+
+    assert [change.name for change in fix.changes] == variables

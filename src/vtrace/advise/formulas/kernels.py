@@ -1,8 +1,14 @@
 """Values for faults of compilers and of GPU support."""
 
-from vtrace.advise.formulas.inputs import Computed, Inputs
-from vtrace.upstream.table import number_of
+import re
 
+from vtrace.advise.edits import Edit, edits
+from vtrace.advise.formulas.inputs import Computed, Inputs
+from vtrace.launch.settings import release_of_run
+from vtrace.upstream.table import number_of
+from vtrace.upstream.triton import ptxas_variables
+
+_TOOLKIT_PTXAS = "/usr/local/cuda/bin/ptxas"
 # The lowest compute capability that each format declares, and the release that lowered it to that.
 _FORMAT_FLOORS = (
     ("FP8", 80, (0, 0)),
@@ -41,4 +47,14 @@ def build_trigger(inputs: Inputs) -> Computed | None:
     return Computed("a request") if inputs.phase == "serving" else None
 
 
-FORMULAS = (dotted_capability, formats_for_capability, build_trigger)
+def toolkit_ptxas(inputs: Inputs) -> Computed | None:
+    """Names the toolkit's ptxas in each variable that this run's Triton may read for the GPU."""
+    names = [inputs.values.get("architecture")]
+    if not names[0]:
+        names = [gpu.compute_capability for gpu in inputs.deployment.gpus]
+    capabilities = [int(digits) for name in names if (digits := re.sub(r"\D", "", name or ""))]
+    variables = ptxas_variables(release_of_run(inputs.run), capabilities)
+    return edits(*(Edit(name, "set", _TOOLKIT_PTXAS) for name in variables))
+
+
+FORMULAS = (dotted_capability, formats_for_capability, build_trigger, toolkit_ptxas)
