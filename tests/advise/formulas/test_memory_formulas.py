@@ -222,7 +222,64 @@ def test_weights_are_shrunk_only_in_ways_that_are_enough(checkpoint, expected):
     incident = incident_of(start(), stated, traceback("load_model"), report(total=24))
 
     assert offered(incident) == expected
-    assert "smaller model" in incident.fixes[-1].summary
+    assert any("smaller model" in fix.summary for fix in incident.fixes)
+
+
+def test_what_had_loaded_rules_out_fixes_that_are_too_small():
+    spilled = report(total=8).replace("7.36 GiB is allocated", "15.00 GiB is allocated")
+    incident = incident_of(start(), traceback("load_model"), spilled)
+
+    assert offered(incident) == {"--tensor-parallel-size": "4", "--cpu-offload-gb": None}
+    assert "smaller model" in incident.fixes[0].summary
+
+
+@pytest.mark.parametrize(("version", "method"), [("0.30.0", "fp8"), ("0.35.0", "fp8_per_tensor")])
+def test_eight_bit_weights_have_the_releases_name(version, method):
+    incident = incident_of(start(version), traceback("load_model"), report())
+
+    assert offered(incident)["--quantization"] == method
+
+
+@pytest.mark.parametrize(
+    ("signature", "frame", "idle"),
+    [
+        ("inductor-buffer-oom", BUFFER, "40.00 MiB"),
+        ("kernel-scratch-oom", "chunk_fwd_o", "40.00 MiB"),
+        ("fragmentation-oom", "forward", "2.10 GiB"),
+        ("sampler-warmup-oom", "_dummy_sampler_run", "40.00 MiB"),
+        ("graph-capture-oom", "profile_cudagraph_memory", "40.00 MiB"),
+        ("profiling-oom", "forward", "40.00 MiB"),
+    ],
+)
+def test_only_less_weight_helps_when_the_weights_fill_the_budget(signature, frame, idle):
+    incident = incident_of(
+        start(gpu_memory_utilization=0.9, max_num_batched_tokens=8192),
+        info("Model loading took 44.5 GiB memory and 9.1 seconds"),
+        traceback("profile_run", frame),
+        report(idle=idle),
+    )
+
+    assert incident.signature == signature
+    assert set(offered(incident)) == {
+        "--tensor-parallel-size",
+        "--quantization",
+        "--cpu-offload-gb",
+    }
+    assert "The weights alone take 44.5 GiB" in incident.explanation
+
+
+@pytest.mark.parametrize(
+    ("platform", "kept", "new"), [("cuda", 1, "0.94"), ("rocm", 1, "0.88"), ("cuda", 8, "0.78")]
+)
+def test_a_measured_caches_margin_follows_the_platform_and_the_peak(platform, kept, new):
+    incident = incident_of(
+        start("0.35.0"),
+        info(f"Automatically detected platform {platform}.", "APIServer"),
+        info(f"Memory after warmup: 20.0 GiB free, {kept}.0 GiB kept for transient activations"),
+        serving_oom(total=32),
+    )
+
+    assert offered(incident)[UTILIZATION] == new
 
 
 @pytest.mark.parametrize(("dtype", "new"), [("float32", "auto"), ("bfloat16", None)])

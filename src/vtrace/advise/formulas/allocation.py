@@ -39,6 +39,8 @@ def idle_in_pytorch(inputs: Inputs) -> Computed | None:
     allocation = sizes.allocation_of(inputs)
     if allocation is None or allocation.idle is None or allocation.idle < allocation.asked:
         return None
+    if sizes.weights_fill_budget(inputs):
+        return None
     # vLLM refuses expandable segments beside a KV connector, and so did its sleep mode.
     conflicts = ("--kv-transfer-config", "--kv-offloading-size", "--enable-sleep-mode")
     stated = [name for name, value in inputs.run.settings.items() if value not in ("false", "None")]
@@ -78,7 +80,8 @@ def tokens_in_step(inputs: Inputs) -> Computed | None:
 
 def smaller_step(inputs: Inputs) -> Computed | None:
     """Batched tokens: the largest power of two within half of the step that failed."""
-    if in_effect(inputs.run, "--enable-chunked-prefill") == "false":
+    is_unchunked = in_effect(inputs.run, "--enable-chunked-prefill") == "false"
+    if is_unchunked or sizes.weights_fill_budget(inputs):
         raise CannotHelpError
     step, limit = _step(inputs), budget.number(inputs.run, BATCHED_TOKENS)
     tokens = step[0] if step else inputs.run.memory.step_tokens or limit

@@ -13,6 +13,8 @@ _FEWEST_SEQUENCES = 8
 
 def fewer_sequences(inputs: Inputs) -> Computed | None:
     """A quarter of the sequences: the log does not say how many more buffers would follow."""
+    if sizes.weights_fill_budget(inputs):
+        raise CannotHelpError
     old = budget.number(inputs.run, budget.SEQUENCES)
     if old is None:
         if not knows_every_flag(inputs.run):

@@ -14,8 +14,10 @@ from vtrace.sizing.budget import CONTEXT, SEQUENCES, UTILIZATION
 _TIMES_ASKED = 2
 _LEAST_SHARE = 0.025
 _BLIND_SHARE = 0.05
-# A measured cache already leaves this much free, so a new limit must leave more.
-_MEASURED_MARGIN_GIB = 1.0
+# vLLM's KV_CACHE_MARGIN_FLOOR_BYTES and KV_CACHE_MARGIN_FRACTION, in extensible_kv_cache.py.
+_MARGIN_FLOOR_GIB = 1.0
+_ROCM_MARGIN_FLOOR_GIB = 3.0
+_MARGIN_SHARE_OF_PEAK = 0.75
 # Weights and cache are most of a budget; activations, which a log may not give, are the rest.
 _UNSEEN_FACTOR = 1.15
 _LEAST_UTILIZATION = 0.1
@@ -66,7 +68,7 @@ def sequences_for_smaller_cache(inputs: Inputs) -> Computed | None:
 
 def cost_of_room(inputs: Inputs) -> Computed:
     freed = _cut(inputs).freed_gib
-    cost = f"about {size_text(freed)} of KV cache" if freed else "KV cache"
+    cost = f"about {size_text(freed)} of KV cache" if freed else "a smaller KV cache"
     return Computed(
         f"{cost}, and a shorter maximum context" if context_for_smaller_cache(inputs) else cost
     )
@@ -74,6 +76,8 @@ def cost_of_room(inputs: Inputs) -> Computed:
 
 def _cut(inputs: Inputs) -> _Cut:
     if budget.is_on_cpu(inputs.run) or _cache_is_not_yet_there(inputs):
+        raise CannotHelpError
+    if sizes.weights_fill_budget(inputs):
         raise CannotHelpError
     cut = _cut_share(inputs) if budget.sized_by(inputs.run) == UTILIZATION else _cut_bytes(inputs)
     cache = inputs.run.memory.kv_cache_gib
@@ -122,11 +126,17 @@ def _cut_share(inputs: Inputs) -> _Cut:
     if budget.is_measured(inputs.run):
         allocation = sizes.allocation_of(inputs)
         others = (allocation and allocation.others) or 0
-        top = min(old, round(1 - (_MEASURED_MARGIN_GIB + others) / size.gib, 3))
+        top = min(old, round(1 - (_measured_margin(inputs) + others) / size.gib, 3))
     new = sizes.hundredths_down(top - room[0] / size.gib)
     start = f"{old:g}" if top == old else f"{top:g} in use"
     working = f"{start} − {size_text(room[0])} ({room[1]}) / {size_text(size.gib)} = {new:g}"
     return _Cut(_utilization(new, working), (top - new) * size.gib)
+
+
+def _measured_margin(inputs: Inputs) -> float:
+    """The GiB that a measured cache already leaves free, so a new limit must leave more."""
+    floor = _ROCM_MARGIN_FLOOR_GIB if inputs.run.platform == "rocm" else _MARGIN_FLOOR_GIB
+    return max(floor, _MARGIN_SHARE_OF_PEAK * (inputs.run.memory.activations_gib or 0))
 
 
 def _utilization(value: float, working: str) -> Computed:

@@ -38,6 +38,21 @@ def least_size(inputs: Inputs) -> float | None:
     return spent / share if spent > 0 else None
 
 
+def budget_gib(inputs: Inputs) -> float | None:
+    """None for a cache of fixed size too, where vLLM ignores the utilization."""
+    size, share = size_at_failure(inputs), budget.number(inputs.run, UTILIZATION)
+    if size and share and budget.sized_by(inputs.run) == UTILIZATION:
+        return size.gib * share
+    return None
+
+
+def weights_fill_budget(inputs: Inputs) -> bool:
+    """If so, no smaller batch or cache, and no allocator setting, lets the run start."""
+    memory, allowed = inputs.run.memory, budget_gib(inputs)
+    has_cache = (memory.kv_cache_gib or 0) > 0
+    return bool(allowed and (memory.weights_gib or 0) >= allowed and not has_cache)
+
+
 def cache_size(target: str, gib: float, working: str) -> Computed:
     """A size in the unit of its flag or variable: bytes, or whole GiB."""
     value = math.ceil(gib) if target == CPU_CACHE_SPACE else math.ceil(gib * 64) * GIB // 64

@@ -6,7 +6,7 @@ import re
 from vtrace.advise.formulas import sizes
 from vtrace.advise.formulas.inputs import CannotHelpError, Computed, Inputs
 from vtrace.advise.formulas.kv_cache import cache_lacks
-from vtrace.launch.settings import in_effect
+from vtrace.launch.settings import in_effect, release_of_run
 from vtrace.model.memory import size_text
 from vtrace.sizing import budget
 
@@ -28,13 +28,17 @@ def more_gpus(inputs: Inputs) -> Computed | None:
     if not old:
         return None
     factor, working = 2, f"2 × {old}"
-    if known := _weights_and_excess(inputs):
-        weights, excess = known
+    known = _weights_and_excess(inputs)
+    if least := known or _loaded_and_excess(inputs):
+        weights, excess = least
         if excess >= weights:
             raise CannotHelpError
         while weights / factor > weights - excess:
             factor *= 2
-        working = f"each GPU then holds {size_text(weights / factor)}, not {size_text(weights)}"
+        if known:
+            working = f"each GPU then holds {size_text(weights / factor)}, not {size_text(weights)}"
+        elif factor > 2:
+            working = f"{size_text(weights)} had loaded, too much for {old * factor // 2} GPUs"
     elif cache_lacks(inputs):
         raise CannotHelpError
     others = _size(inputs, "--pipeline-parallel-size") * _size(inputs, "--data-parallel-size")
@@ -54,12 +58,13 @@ def eight_bit_weights(inputs: Inputs) -> Computed:
     if any(re.match(r"[1-7]\.", capability) for capability in capabilities):
         raise CannotHelpError
     known = _weights_and_excess(inputs)
-    if known is None:
-        return Computed("fp8")
-    saved, excess = known[0] * _SAVED_BY_FP8, known[1]
+    weights, excess = known or _loaded_and_excess(inputs) or (0, 0)
+    saved = weights * _SAVED_BY_FP8
     if saved < excess:
         raise CannotHelpError
-    return Computed("fp8", f"it saves about {size_text(saved)}; {size_text(excess)} is missing")
+    renamed = release_of_run(inputs.run).spec("--quantization").get("deprecated_values", {})
+    working = f"it saves about {size_text(saved)}; {size_text(excess)} is missing"
+    return Computed(renamed.get("fp8") or "fp8", working if known else None)
 
 
 def half_precision(inputs: Inputs) -> Computed:
@@ -86,32 +91,46 @@ def weights_to_offload(inputs: Inputs) -> Computed | None:
 
 def weights_over_budget(inputs: Inputs) -> Computed | None:
     """The two sizes, if the weights alone fill the budget, so that no smaller batch can help."""
-    weights, allowed = inputs.run.memory.weights_gib, _budget_gib(inputs)
-    if not (weights and allowed) or weights < allowed:
+    weights, allowed = inputs.run.memory.weights_gib, sizes.budget_gib(inputs)
+    if not (weights and allowed and sizes.weights_fill_budget(inputs)):
         return None
     return Computed(f"{size_text(weights)}, of a budget of {size_text(allowed)}")
 
 
-def _budget_gib(inputs: Inputs) -> float | None:
-    """None for a cache of fixed size too, where vLLM ignores the utilization."""
-    size, share = sizes.size_at_failure(inputs), budget.number(inputs.run, budget.UTILIZATION)
-    if size and share and budget.sized_by(inputs.run) == budget.UTILIZATION:
-        return size.gib * share
-    return None
+def loaded_beyond_gpu(inputs: Inputs) -> Computed | None:
+    """What had loaded, if that is more than the GPU has: under WSL the rest goes to host RAM."""
+    allocation = sizes.allocation_of(inputs)
+    if not (allocation and allocation.allocated and allocation.total):
+        return None
+    is_beyond = allocation.allocated > allocation.total
+    return Computed(size_text(allocation.allocated)) if is_beyond else None
 
 
 def _weights_and_excess(inputs: Inputs) -> tuple[float, float] | None:
     """One GPU's weights, and how much of them must go, in GiB."""
-    memory, size = inputs.run.memory, sizes.size_at_failure(inputs)
+    memory = inputs.run.memory
     if memory.weights_gib and (lack := cache_lacks(inputs)):
         return memory.weights_gib, lack
     weights = memory.weights_gib
     if weights is None and memory.checkpoint_gib:
         shards = _size(inputs, _TENSOR_PARALLEL) * _size(inputs, "--pipeline-parallel-size")
         weights = memory.checkpoint_gib / shards
+    return _with_excess(inputs, weights)
+
+
+def _loaded_and_excess(inputs: Inputs) -> tuple[float, float] | None:
+    """The same for a load that failed part way. It is a lower bound, so it can only rule out."""
+    allocation = sizes.allocation_of(inputs)
+    is_loading = inputs.phase == "loading-weights"
+    return _with_excess(inputs, allocation.allocated) if allocation and is_loading else None
+
+
+def _with_excess(inputs: Inputs, weights: float | None) -> tuple[float, float] | None:
+    size = sizes.size_at_failure(inputs)
     if not (weights and size):
         return None
-    room = min(size.gib * _WEIGHTS_SHARE, (_budget_gib(inputs) or size.gib) * _SHARE_OF_BUDGET)
+    allowed = sizes.budget_gib(inputs) or size.gib
+    room = min(size.gib * _WEIGHTS_SHARE, allowed * _SHARE_OF_BUDGET)
     return (weights, weights - room) if weights > room else None
 
 
@@ -119,4 +138,11 @@ def _size(inputs: Inputs, flag: str) -> float:
     return budget.number(inputs.run, flag) or 1
 
 
-FORMULAS = (more_gpus, eight_bit_weights, half_precision, weights_to_offload, weights_over_budget)
+FORMULAS = (
+    more_gpus,
+    eight_bit_weights,
+    half_precision,
+    weights_to_offload,
+    weights_over_budget,
+    loaded_beyond_gpu,
+)
