@@ -4,7 +4,7 @@ import re
 import shlex
 
 from vtrace.upstream.sections import changes_of, value_at
-from vtrace.upstream.table import Release
+from vtrace.upstream.table import Release, number_of
 
 
 def requirement(release: Release, package: str) -> str | None:
@@ -53,6 +53,21 @@ def allows(release: Release, package: str, version: str) -> bool | None:
         return None
     answers = {SpecifierSet(s.get("versions", "")).contains(number, True) for s in specs}
     return answers.pop() if len(answers) == 1 else None
+
+
+def excludes(pin: str, limits: str) -> bool:
+    """Whether no version meets both a requirement and other limits, such as `>=1.2,<2`."""
+    from packaging.requirements import Requirement
+    from packaging.specifiers import InvalidSpecifier, SpecifierSet
+
+    try:
+        both = Requirement(pin).specifier & SpecifierSet(limits)
+    except InvalidSpecifier:
+        return False
+    # If any version fits, one at a limit or just above it does. "0" is for upper limits alone.
+    edges = ["0", *(limit.version.removesuffix(".*") for limit in both)]
+    above = [".".join(map(str, (*number_of(edge), 0, 0, 1))) for edge in edges]
+    return not any(both.contains(version, True) for version in (*edges, *above))
 
 
 def _normalized(package: str) -> str:

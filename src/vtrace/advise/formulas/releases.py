@@ -6,7 +6,7 @@ from typing import Literal
 from vtrace.advise.formulas.inputs import Computed, Inputs
 from vtrace.launch.settings import release_of_run
 from vtrace.upstream.refusals import Refusal, refusal_for
-from vtrace.upstream.requirements import bounded_requirement
+from vtrace.upstream.requirements import bounded_requirement, excludes
 from vtrace.upstream.sections import names_in
 from vtrace.upstream.table import (
     Section,
@@ -18,6 +18,7 @@ from vtrace.upstream.table import (
 
 Package = Literal[
     "fastapi",
+    "flashinfer-cubin",
     "flashinfer-python",
     "huggingface-hub",
     "numba",
@@ -87,6 +88,13 @@ def required_version_of(inputs: Inputs, *, package: str) -> Computed | None:
     return _required(inputs, inputs.values.get(package, ""))
 
 
+def pin_against(inputs: Inputs, *, wanted: str) -> Computed | None:
+    """What the run's release asks of a package, if no version meets both it and the log's wish."""
+    package, limits = re.findall(r"([\w.-]*)(.*)", inputs.values.get(wanted, ""))[0]
+    pin = _required(inputs, package)
+    return pin if pin and excludes(pin.value, limits) else None
+
+
 def tested_settings(inputs: Inputs, *, message: str) -> Computed | None:
     """The flags and variables that vLLM looks at before it raises this message."""
     refusal = _refusal(inputs, message)
@@ -130,6 +138,7 @@ FORMULAS = (
     plugin_with,
     required_version,
     required_version_of,
+    pin_against,
     tested_settings,
     release_without_refusal,
 )
