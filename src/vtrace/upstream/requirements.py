@@ -4,7 +4,7 @@ import re
 import shlex
 
 from vtrace.upstream.sections import changes_of, value_at
-from vtrace.upstream.table import Release, number_of
+from vtrace.upstream.table import Release
 
 
 def requirement(release: Release, package: str) -> str | None:
@@ -59,14 +59,15 @@ def excludes(pin: str, limits: str) -> bool:
     """Whether no version meets both a requirement and other limits, such as `>=1.2,<2`."""
     from packaging.requirements import Requirement
     from packaging.specifiers import InvalidSpecifier, SpecifierSet
+    from packaging.version import InvalidVersion, Version
 
     try:
         both = Requirement(pin).specifier & SpecifierSet(limits)
-    except InvalidSpecifier:
+        # If any version fits, one at a limit or just above it does. 0 is for upper limits alone.
+        edges = ["0", *(limit.version.removesuffix(".*") for limit in both)]
+        above = [".".join(map(str, (*Version(edge).release, 0, 0, 1))) for edge in edges]
+    except (InvalidSpecifier, InvalidVersion):
         return False
-    # If any version fits, one at a limit or just above it does. "0" is for upper limits alone.
-    edges = ["0", *(limit.version.removesuffix(".*") for limit in both)]
-    above = [".".join(map(str, (*number_of(edge), 0, 0, 1))) for edge in edges]
     return not any(both.contains(version, True) for version in (*edges, *above))
 
 
