@@ -1,6 +1,6 @@
 import pytest
 
-from vtrace.upstream.requirements import allows, install_command, requirement
+from vtrace.upstream.requirements import allows, excludes, install_command, requirement
 from vtrace.upstream.table import release_between, release_for
 
 
@@ -36,3 +36,18 @@ def test_a_requirement_without_an_upper_limit_takes_that_of_a_later_release():
 )
 def test_whether_a_release_allows_an_installed_version(package, version, expected):
     assert allows(release_for("0.15.1"), package, version) is expected
+
+
+@pytest.mark.parametrize(
+    ("pin", "limits", "expected"),
+    [
+        ("hub>=1.27.0", ">=0.34.0,<1.0", True),
+        ("torch==2.8.0", ">=2.9", True),
+        ("torch==2.8.0", ">=2.4", False),
+        ("orca>0.1,<0.1.5", "!=0.1.2", False),
+        ("numpy<2", "<1.25", False),
+        ("numpy<2", " or newer", False),
+    ],
+)
+def test_limits_that_no_version_meets(pin, limits, expected):
+    assert excludes(pin, limits) is expected

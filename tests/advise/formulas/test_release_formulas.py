@@ -66,3 +66,15 @@ def test_a_message_gives_its_settings_and_the_release_without_it():
     assert "--max-num-seqs" in settings_behind(inputs, message="batch").value
     assert release_without_refusal(inputs, message="hybrid").value == "0.21"
     assert release_without_refusal(inputs, message="batch") is None
+
+
+@pytest.mark.parametrize(("version", "package"), [("0.35.0", "transformers"), ("0.10.2", "hub")])
+def test_a_packages_wish_gives_way_to_vllms_pin(version, package):
+    incident = incident_for(
+        version,
+        "ImportError: huggingface-hub>=0.34.0,<1.0 is required for a normal functioning of this "
+        "module, but found huggingface-hub==2.0.1.",
+    )
+
+    assert package in incident.fixes[0].command
+    assert incident.fixes[0].warning is None
