@@ -62,9 +62,14 @@ def eight_bit_weights(inputs: Inputs) -> Computed:
     saved = weights * _SAVED_BY_FP8
     if saved < excess:
         raise CannotHelpError
-    renamed = release_of_run(inputs.run).spec("--quantization").get("deprecated_values", {})
     working = f"it saves about {size_text(saved)}; {size_text(excess)} is missing"
-    return Computed(renamed.get("fp8") or "fp8", working if known else None)
+    return Computed(_fp8_at_load(inputs), working if known else None)
+
+
+def _fp8_at_load(inputs: Inputs) -> str:
+    """Every release takes fp8, so its newer name is only for a run whose release is known."""
+    renamed = release_of_run(inputs.run).spec("--quantization").get("deprecated_values", {})
+    return str((inputs.run.vllm_version and renamed.get("fp8")) or "fp8")
 
 
 def half_precision(inputs: Inputs) -> Computed:
