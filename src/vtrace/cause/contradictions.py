@@ -6,7 +6,7 @@ from vtrace.model.findings import Finding
 from vtrace.sizing.budget import plain_number
 from vtrace.sizing.host_memory import ranks
 
-# What vLLM itself held, and what the driver reserves, blur the comparison.
+# Allows for vLLM's own memory, and for what the driver reserves.
 _MEMORY_SLACK_MIB = 2048
 _FULL_SHARE = 0.9
 

@@ -156,7 +156,7 @@ def _window(run: RunEvidence) -> tuple[int, int]:
 
 
 def _is_foreign_pid(event: MachineEvent, run: RunEvidence) -> bool:
-    """Whether the log has the host's own pids, and this one is not among them."""
+    """Whether the log shows the host's pids, not a container's, and lacks this one."""
     is_compiler = re.match(r"cicc|nvcc|ptxas|cc1plus", event.process or "")
     if event.process is None or event.pid is None or event.pid in run.pids or is_compiler:
         return False

@@ -1,4 +1,4 @@
-"""Tells which logs are of one start: a job's stdout and stderr, or its ranks and nodes."""
+"""Finds the logs that belong to one run: a job's stdout and stderr, or its ranks and nodes."""
 
 import re
 
@@ -21,7 +21,7 @@ _SIZES = ("--tensor-parallel-size", "--pipeline-parallel-size", "--data-parallel
 
 
 def group_logs(parts: list[RunEvidence]) -> list[list[RunEvidence]]:
-    """Each group is one start. Its first member has the front end, if any has."""
+    """Each group is one run. The log with the API server comes first."""
     if len({_stream(part.log) for part in parts}) < 2:
         return [[part] for part in parts]
     groups = {part: [part] for part in parts}
@@ -57,7 +57,7 @@ def are_stdout_and_stderr(one: RunEvidence, other: RunEvidence) -> bool:
 
 
 def _distance(one: RunEvidence, other: RunEvidence) -> int | None:
-    """Lower for the likelier pair; None if they are not of one start."""
+    """Lower for a likelier pair; None if they cannot belong to one run."""
     if _stream(one.log) == _stream(other.log):
         return None
     if are_stdout_and_stderr(one, other):
@@ -93,7 +93,7 @@ def _spanning_flag(flags: dict[str, str]) -> str:
 
 
 def _may_be_ranks(one: RunEvidence, other: RunEvidence) -> bool:
-    """A log without a start of its own must look like a worker's, and one side must have waited."""
+    """A log with no start lines must look like a worker's, and one of the two must have failed."""
     for part, peer in ((one, other), (other, one)):
         log = part.log
         if all(log.run.settings.get(name, "1") == "1" for name in _SIZES) and log.has_start:

@@ -86,7 +86,7 @@ def _at_pool(log: RunLog, pool: str, name: str, values: dict[str, str]) -> list[
 
 
 def with_start_time(event: MachineEvent, runs: list[RunEvidence]) -> MachineEvent:
-    """Tell a probe's finding how long a start took that was allowed to finish."""
+    """Add the duration of a successful start to a finding about a Kubernetes probe."""
     if "probe" not in event.finding.values:
         return event
     ready = [

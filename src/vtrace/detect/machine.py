@@ -1,4 +1,4 @@
-"""Several dumps, to one description of the machine."""
+"""Merges several dumps into one description of the machine."""
 
 from dataclasses import dataclass, field
 
@@ -7,7 +7,7 @@ from vtrace.model.evidence import Citation
 from vtrace.model.machine import Gpu, size_text
 from vtrace.model.parsed import Dump, MachineEvent
 
-# These say which process is where, and nothing of the card.
+# These dumps list processes only.
 _PROCESS_LISTS = ("nvidia-smi-pmon",)
 _SIZES = {
     "host_memory": "memory_total_mib",

@@ -21,7 +21,7 @@ class MigDevice(Model):
 
 
 class Utilization(Model):
-    """A series of samples. `series` holds the means of equal stretches, oldest first."""
+    """A series of samples. `series` holds the means of equal time spans, oldest first."""
 
     samples: int
     mean_percent: int

@@ -22,7 +22,7 @@ class HostMemoryFigures(Model):
 
 
 class MemoryFigures(Model):
-    """What a run's log states about one GPU's memory. Where ranks differ, the tightest."""
+    """What a run's log states about one GPU's memory. Of several ranks, the fullest."""
 
     weights_gib: float | None = None
     checkpoint_gib: float | None = None

@@ -14,7 +14,7 @@ from vtrace.model.records import Line, RunLog
 
 @dataclass(slots=True)
 class MachineEvent:
-    """Something that happened on the machine, and what may tie it to a run."""
+    """Something that happened on the machine, with the time, pid and host that link it to a run."""
 
     finding: Finding
     # When, as the dump prints it and, if its zone is given, in UTC.
@@ -26,9 +26,9 @@ class MachineEvent:
     process: str | None = None
     host: str | None = None
     pod: str | None = None
-    # It was recorded around one run, by whoever ran it.
+    # `vtrace run` saw it happen during this run.
     witnessed: bool = False
-    # A state that lasts, such as a full disk, and no event of one moment.
+    # A lasting state, such as a full disk.
     is_state: bool = False
 
 

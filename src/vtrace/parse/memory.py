@@ -53,7 +53,7 @@ def _read_weights(log: RunLog, entry: Entry) -> None:
 
 def _read_available_cache(log: RunLog, entry: Entry) -> None:
     memory = log.run.memory
-    # A report's prose may quote the line, about some other run.
+    # The text of a bug report may quote this line from another run.
     for size in _numbers(r"(?:(?<!\w )Available KV cache memory:|KV Cache is) # ?GiB", entry):
         if memory.kv_cache_gib is None or size < memory.kv_cache_gib:
             memory.kv_cache_gib, memory.sized_at = size, log.cite(entry)
@@ -77,7 +77,7 @@ def _read_fallback(log: RunLog, _: Entry) -> None:
 
 
 def _read_graph_share(log: RunLog, entry: Entry) -> None:
-    """The graphs' size is printed in GiB and as a share of the GPU, which gives the GPU's."""
+    """GPU size = the graphs' size in GiB / their share of the GPU. The line has both."""
     memory = log.run.memory
     charged = _numbers("utilization=# is equivalent to --gpu-memory-utilization=#", entry)
     memory.graphs_in_budget = bool(charged)

@@ -1,4 +1,4 @@
-"""Which processes printed a run's lines, so that the kernel's reports can be tied to it."""
+"""Collects the pids in a run's lines, to link the kernel's reports to that run."""
 
 import re
 

@@ -68,7 +68,7 @@ def _read_engine_config(log: RunLog, entry: Entry) -> None:
     stated, _ = items_of(entry.text.partition("with config: ")[2])
     if "model" in stated:
         run.model = run.model or Secrets().within(stated["model"].strip("'"))
-    # PyTorch calls an AMD GPU `cuda` too, so anything else that names the platform knows better.
+    # PyTorch calls an AMD GPU `cuda` too, so any other line that names the platform wins.
     run.platform = run.platform or _plain(stated.get("device_config"))
     for name, flag in _ENGINE_SETTINGS.items():
         if value := _plain(stated.get(name)):
@@ -131,7 +131,7 @@ def _names_platform(name: str) -> Reader:
 
 
 def _read_unknown_variable(log: RunLog, entry: Entry) -> None:
-    """Images and scripts set many that vLLM never read. Only a stale or mistyped one matters."""
+    """Images set many variables that vLLM never read. Only a removed or mistyped one matters."""
     found = re.search(r"variable detected: (\w{1,100})", entry.text)
     if found is None or entry.level != "WARNING":
         return
@@ -143,7 +143,7 @@ def _read_unknown_variable(log: RunLog, entry: Entry) -> None:
 
 
 def _read_length_override(log: RunLog, entry: Entry) -> None:
-    """Logs list no variables, but only this one makes the length check a warning."""
+    """The length check is only a warning if this variable is set."""
     if entry.level == "WARNING":
         launch = log.run.launch
         launch.env.setdefault("VLLM_ALLOW_LONG_MAX_MODEL_LEN", "1")

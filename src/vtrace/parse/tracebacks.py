@@ -145,14 +145,14 @@ class Record:
         return taken
 
     def set_aside(self, entry: Entry) -> bool:
-        """Keep a line that was refused, in case a chained exception shows it to be a paragraph."""
+        """Keep a line that did not fit. If the chain goes on, it was part of the message."""
         if self._state != "message" or entry.level or len(self._set_aside) >= _MAX_SET_ASIDE:
             return False
         self._set_aside.append((entry.number, entry.text[:MAX_KEPT_CHARACTERS]))
         return True
 
     def take_frames(self, heading_number: int, lines: tuple[str, ...]) -> int:
-        """A short cut for `take`, as far as the lines below a heading are plain frames and code."""
+        """A fast path of `take`, for the plain frames and code below a heading."""
         if self._state != "frames" or self._in_group or self.last_number != heading_number:
             return 0
         frames, number = self._frames, heading_number
@@ -173,7 +173,7 @@ class Record:
         """The event, whose chain is empty if the traceback was cut before its exception."""
         if not self._chain and not self._frames:
             return None
-        # Only the innermost frame raises, so a cut just below it loses little.
+        # The traceback was cut below its `raise` line, which still shows the exception.
         if not self._chain and (raised := _RAISE.match(self._frames[-1].code)):
             self._begin(self._frames[-1].code_number, self._frames[-1].code, raised[1])
         chain = [s for s in self._chain if not (s.exception or "").endswith("ExceptionGroup")]
