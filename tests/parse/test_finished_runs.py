@@ -6,7 +6,8 @@ from click.testing import CliRunner
 
 from vtrace.cli.main import cli
 from vtrace.parse import finished_runs
-from wrapping import CAUSE, START, as_bytes, crash, diagnose_lines, traffic
+from vtrace.parse.source import SourceParser
+from wrapping import CAUSE, START, as_bytes, crash, diagnose_bytes, diagnose_lines, docker, traffic
 
 OTHER = "KeyError: 'fish'"
 
@@ -37,6 +38,21 @@ def test_a_longer_loop_is_counted_in_full():
     assert [run.repeats for run in diagnosis.runs] == [38, 17, 0, 0, 0]
     assert diagnosis.inputs[0].status == "read"
     assert diagnosis == diagnose_lines(lines, plain=True)
+
+
+@pytest.mark.parametrize("wrap", [list, docker])
+@pytest.mark.parametrize("cut", [0, 5, 12])
+def test_like_starts_are_counted_without_being_parsed(wrap, cut, monkeypatch):
+    lines = loop([*[CAUSE] * 150, OTHER, *[CAUSE] * 150])
+    lines[1801] = lines[1801].replace("otter-7b", "otter-8b")
+    log = as_bytes(wrap(lines[: len(lines) - cut]))
+    plain = diagnose_bytes(log, plain=True)
+    fed, feed = [], SourceParser.feed
+    monkeypatch.setattr(SourceParser, "feed", lambda *call: fed.append(1) or feed(*call))
+
+    assert diagnose_bytes(log, cuts=range(0, len(log), 5000)) == plain
+    assert sum(1 + run.repeats for run in plain.runs) == 301
+    assert len(fed) < len(lines) / 5
 
 
 def test_a_start_with_other_flags_is_kept():

@@ -44,6 +44,7 @@ PROMPT = f"{API}INFO 03-02 10:01:00 [logger.py:40] Received request chatcmpl-1f:
 
 class Recorder:
     wants_next_line = False
+    loop = None
 
     def __init__(self):
         self.fed = []

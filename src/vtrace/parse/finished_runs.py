@@ -4,6 +4,7 @@ from collections.abc import Hashable
 from dataclasses import dataclass
 
 from vtrace.model.records import RunLog
+from vtrace.model.run import Run
 
 MAX_RUNS = 1000
 
@@ -24,6 +25,8 @@ class FinishedRuns:
         self._all: list[tuple[Hashable, RunLog]] = []
         self._kinds: dict[Hashable, _Alike] = {}
         self._kept = 0
+        # The run that counts the latest one, if runs like that are being counted.
+        self.counting: Run | None = None
 
     def add(self, log: RunLog, events: Hashable) -> None:
         """`events` is the same for runs that had the same errors, equally often."""
@@ -40,6 +43,7 @@ class FinishedRuns:
 
     def _fold(self, kind: Hashable, log: RunLog) -> None:
         alike = self._kinds.get(kind)
+        self.counting = alike.first.run if alike and alike.latest else None
         if alike and alike.latest:
             alike.first.run.repeats += 1
             alike.latest = log

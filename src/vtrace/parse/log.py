@@ -19,6 +19,7 @@ from vtrace.parse.run_builder import RunBuilder
 from vtrace.parse.watch import Watch
 from vtrace.read.bulk import RepeatedLine, TracebackLine
 from vtrace.read.literals import LiteralSet
+from vtrace.read.loops import Loop
 
 _READERS = (settings.READERS, memory.READERS, secrets.READERS)
 _FACT_LITERALS = (*MILESTONES, *settings.READERS, *memory.READERS, *secrets.READERS)
@@ -46,6 +47,7 @@ _COMPLAINT = re.compile(
 _REDRAWN = frozenset(
     literal for literal, step in MILESTONES.items() if step.bar and step.phase == "serving"
 )
+_MAX_LOOP_LINES = 5000
 _LINES_OF_START = 500
 _BAR = re.compile(r": +\d+%(?:\|| Completed \|)")
 
@@ -64,12 +66,19 @@ class LogParser:
         self._records = Records(self._add_record)
         self._command = ContinuedCommand()
         self._notes: dict[str, None] = {}
+        self._loop: Loop | None = None
         self._has_own_clock = False
         self._line_before = self._end_line = 1
 
     @property
     def wants_next_line(self) -> bool:
         return self._records.is_open or self._command.is_open
+
+    @property
+    def loop(self) -> Loop | None:
+        """None again once the current run is longer than the last."""
+        loop = self._loop
+        return loop if loop and self._end_line < loop.next_start + loop.length else None
 
     def feed(self, line: Line) -> bool:
         """Whether another line like it would only raise a count, and move the latest time."""
@@ -96,6 +105,10 @@ class LogParser:
             self._builder.host_work.skip(block, first_number, line_count)
         self._end_line = first_number + line_count - 1
         self._records.close_idle(self._end_line)
+
+    def repeat_run(self, times: int) -> None:
+        if self._finished.counting:
+            self._finished.counting.repeats += times
 
     def settle(self) -> None:
         """The stream has gone quiet: close the records whose exception has been printed."""
@@ -218,6 +231,11 @@ class LogParser:
         self._note_limits()
         self._builder.log.run.end_line = max(self._builder.log.run.line, previous_end)
         self._finished.add(self._builder.snapshot(), self._builder.events.outline())
+        run, self._loop = self._builder.log.run, None
+        length = run.end_line - run.line + 1
+        if self._finished.counting and length <= _MAX_LOOP_LINES:
+            launch = {line - run.line for line in self._builder.launch_lines} & {*range(length)}
+            self._loop = Loop(number, length, tuple(sorted(launch)))
         self._builder = RunBuilder(self._new_run(number))
 
     def _note_limits(self) -> None:

@@ -50,6 +50,7 @@ class RunBuilder:
         self.host_work = HostWork()
         self._starts: dict[StartLine, set[str | None]] = {}
         self._seen = _Trouble()
+        self.launch_lines = [run.line]
 
     def is_over_at(self, start: StartLine, entry: Entry) -> bool:
         """Whether this sign of a start belongs to the next run."""
@@ -89,6 +90,8 @@ class RunBuilder:
             return
         if milestone.start:
             self._starts.setdefault(milestone.start, set()).add(entry.process)
+            if milestone.start != StartLine.ENGINE and len(self.launch_lines) < _PROCESSES_KEPT:
+                self.launch_lines.append(entry.number)
             log.has_start |= milestone.start != StartLine.COMMAND
         if milestone.bar and milestone.phase == "serving":
             log.has_unfinished_batch = "100%" not in entry.text or "Processed" not in entry.text

@@ -11,6 +11,7 @@ from vtrace.parse.machine.router import LOG_STARTS, MachineParser
 from vtrace.parse.pids import Pids
 from vtrace.parse.watch import Watch
 from vtrace.read.bulk import RepeatedLine
+from vtrace.read.loops import Loop
 
 LITERALS = (*log.LITERALS, *router.LITERALS, *inductor.LITERALS)
 
@@ -24,6 +25,7 @@ class SourceParser:
         self._generated = inductor.GeneratedCodeParser()
         self._parsers: dict[str | None, tuple[LogParser, Pids]] = {}
         self._latest: LogParser | None = None
+        self._last_dump_line = 0
 
     @property
     def wants_next_line(self) -> bool:
@@ -31,11 +33,22 @@ class SourceParser:
             return True
         return self._latest is not None and self._latest.wants_next_line
 
+    @property
+    def loop(self) -> Loop | None:
+        """For one server alone. The lines of a dump, such as the kernel's, must all be read."""
+        loop = self._latest.loop if self._latest and len(self._parsers) == 1 else None
+        return loop if loop and self._last_dump_line < loop.next_start - loop.length else None
+
+    def repeat_run(self, times: int) -> None:
+        if self._latest:
+            self._latest.repeat_run(times)
+
     def feed(self, line: Line) -> bool:
         text, machine = line.text, self._machine
         is_repeat = type(line) is RepeatedLine
         may_be_dump = machine.section or not text.startswith(LOG_STARTS)
         if may_be_dump and not is_repeat and machine.feed(line):
+            self._last_dump_line = line.number
             return False
         parser, pids = self._parsers.get(line.replica) or self._add_replica(line.replica)
         if not is_repeat:

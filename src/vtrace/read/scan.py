@@ -12,6 +12,7 @@ from vtrace.read.bulk import TRACEBACK_ENDS, RepeatedLine, TracebackLine, lines_
 from vtrace.read.kinds import Kinds
 from vtrace.read.lines import Unwrapper
 from vtrace.read.literals import LiteralSet
+from vtrace.read.loops import PARSED_AFTER, PARSED_BEFORE, Loop, count_alike
 from vtrace.read.marks import FewMarks, ManyMarks, pieces_of
 from vtrace.read.prompts import without_prompt, without_prompts
 from vtrace.read.repeats import Repeats
@@ -24,6 +25,8 @@ _RECORD_REACH = 400
 _MANY_PROMPTS = 100
 # Where repeats are closer together than this, every line is looked up by its shape.
 _BYTES_PER_REPEAT = 1500
+_LOOP_BYTES = 4 << 20
+_LINES_BETWEEN_LOOPS = 100
 _MAX_LABELS = 10_000
 _DEEP_LINES = 100_000
 _ESCAPED = re.compile(r'["\\<>&]|[^ -~]')
@@ -36,6 +39,12 @@ class Sink(Protocol):
     @property
     def wants_next_line(self) -> bool:
         """Whether a record is open, so that the next line matters whatever it holds."""
+
+    @property
+    def loop(self) -> Loop | None: ...
+
+    def repeat_run(self, times: int) -> None:
+        """This many more runs like that of `loop` were passed over."""
 
     def feed(self, line: Line) -> bool:
         """Whether more lines like this one, with other numbers, may come as a RepeatedLine.
@@ -83,6 +92,8 @@ class Scanner:
         self._repeats = Repeats()
         self._kinds: Kinds | None = None
         self._has_many_repeats = False
+        # In a crash loop, blocks wait here until there are enough starts to compare.
+        self._held = bytearray()
         self._replica_of: dict[object, str | None] = {}
         self._envelope_count = self._replica_count = 0
         self._last_wanted = -_RECORD_REACH
@@ -100,15 +111,9 @@ class Scanner:
         self._scan_each(self._cutter.feed(data))
 
     def catch_up(self) -> None:
-        """Pass on the repeated lines that were counted since the last line fed."""
-        # A copy, since these lines are above the latest one and must not change its replica.
-        unwrapper = copy(self._unwrapper)
-        for tally in self._repeats.take():
-            for line in unwrapper.take(tally.raw, tally.number):
-                text = without_prompt(line.text)
-                self._sink.feed(
-                    RepeatedLine(line.number, text, line.replica, line.time, tally.times)
-                )
+        """Pass on everything that was fed, but is held back or only counted so far."""
+        self._scan_held()
+        self._feed_repeats()
 
     def end_file(self) -> None:
         """What is fed next is another file of the same log; the numbering goes on."""
@@ -121,14 +126,50 @@ class Scanner:
             line.text = without_prompt(line.text)
             self._sink.feed(line)
 
+    def _feed_repeats(self) -> None:
+        # A copy, since these lines are above the latest one and must not change its replica.
+        unwrapper = copy(self._unwrapper)
+        for tally in self._repeats.take():
+            for line in unwrapper.take(tally.raw, tally.number):
+                text = without_prompt(line.text)
+                self._sink.feed(
+                    RepeatedLine(line.number, text, line.replica, line.time, tally.times)
+                )
+
     def _scan_each(self, blocks: Iterable[bytes]) -> None:
         for block in blocks:
-            if self._cutter.has_shortened:
-                self._unwrapper.notes.setdefault("length", long_line_note(self.next_number))
+            if self._cutter.has_shortened and "length" not in self._unwrapper.notes:
+                self._scan_held()
+                self._unwrapper.notes["length"] = long_line_note(self.next_number)
+            if self._held or (self._literals and self._sink.loop):
+                self._held += block
+                if len(self._held) >= _LOOP_BYTES:
+                    self._scan_held()
+                continue
             repeats_before = self._repeats.total
             self._scan(self._thinned(block))
             repeats = self._repeats.total - repeats_before
             self._has_many_repeats = repeats * _BYTES_PER_REPEAT > len(block)
+
+    def _scan_held(self) -> None:
+        lines, first = bytes(self._held).split(b"\n")[:-1], self.next_number
+        self._held.clear()
+
+        def scan_to(number: int) -> None:
+            if rest := lines[self.next_number - first : number - first]:
+                self._scan(b"\n".join([*rest, b""]))
+
+        while self.next_number < first + len(lines):
+            if not (loop := self._sink.loop):
+                scan_to(self.next_number + _LINES_BETWEEN_LOOPS)
+                continue
+            start = self.next_number + (loop.next_start - self.next_number) % loop.length
+            count = count_alike(lines, start - first, loop) - PARSED_BEFORE - PARSED_AFTER
+            scan_to(start + PARSED_BEFORE * loop.length)
+            if count > 0 and self._sink.loop == loop._replace(next_start=start + loop.length):
+                self._feed_repeats()
+                self._sink.repeat_run(count)
+                self.next_number += count * loop.length
 
     def _thinned(self, block: bytes) -> bytes:
         if not self._kinds or self._kinds.prompts_seen <= _MANY_PROMPTS:
@@ -204,7 +245,7 @@ class Scanner:
     def _decode(self, block: bytes, start: int, stops: Stops | None) -> int:
         """Feed one line, and return the offset of the next. With `stops`, learn from the line."""
         if self._repeats:
-            self.catch_up()
+            self._feed_repeats()
         end = block.index(b"\n", start)
         raw = block[start:end]
         lines = self._unwrapper.take(raw, self.next_number)
