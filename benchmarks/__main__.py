@@ -4,15 +4,15 @@ import json
 import os
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import click
 
-from benchmarks import libraries, logs
+from benchmarks import libraries, logs, untidy
 from benchmarks.idle_server import idle_server
-from benchmarks.measure import Command, Cost, best_of
+from benchmarks.measure import Command, Cost, best_of, run
 
 MIB = 1 << 20
 _MODEL_CONFIG = {
@@ -45,7 +45,7 @@ class Bench:
 
     def busy(self) -> Iterator[Row]:
         size = f"{self._large // MIB:,} MiB"
-        row, large = self._against_grep(f"{size}, busy", 1.5, logs.requests(), self._large)
+        row, large = self._against_grep(f"{size}, busy", 1.2, logs.requests(), self._large)
         yield row
         for name, envelope in (("Docker", logs.docker), ("CRI", logs.cri)):
             work = f"  in {name}'s envelope"
@@ -55,6 +55,32 @@ class Bench:
         detail = f"{medium.megabytes:.0f} MB at {self._medium // MIB} MiB"
         yield Row("  peak memory", large.megabytes, 100, " MB", "")
         yield Row("  its growth", large.megabytes / medium.megabytes, 1.1, "×", detail)
+
+    def untidy(self) -> Iterator[Row]:
+        size = self._large * 10**8 // (1024 * MIB)
+        cases: tuple[tuple[str, int, Callable[[], logs.Lines], dict[str, Any]], ...] = (
+            (f"{size / 1e6:.0f} MB, one in five rejected", 10, untidy.rejections, {}),
+            ("  from two replicas", 15, untidy.two_replicas, {"envelope": untidy.compose}),
+            ("  a trainer's output", 10, untidy.trainer, {"start": untidy.TRAINER_START}),
+            ("  DEBUG level", 8, untidy.debug, {}),
+        )
+        growths = {}
+        for work, target, body, options in cases:
+            row, cost = self._against_grep(work, target, body(), size, **options)
+            yield row
+            logs.write_log(self._log, body(), size=3 * size, **options)
+            growths[work.strip()] = self._peak_memory() / cost.megabytes
+        starts = size // 20_000
+        untidy.write_crash_loop(self._log, starts)
+        work = f"  a crash loop of {starts:,} starts"
+        row, cost = self._compare(work, 60, "× grep", self._vtrace(), self._grep())
+        if f"{starts:,} times" not in " ".join(cost.output.split()):
+            raise SystemExit(f"the starts were not all counted:\n{cost.output}")
+        yield row
+        untidy.write_crash_loop(self._log, 3 * starts)
+        growths[work.strip()] = self._peak_memory() / cost.megabytes
+        worst = max(growths, key=growths.__getitem__)
+        yield Row("  memory for 3 times as much", growths[worst], 1.1, "×", f"the most: {worst}")
 
     def tracebacks(self) -> Iterator[Row]:
         work = f"{self._medium // MIB} MiB of distinct tracebacks"
@@ -123,10 +149,16 @@ class Bench:
         body: logs.Lines,
         size: int,
         envelope: logs.Envelope = logs.bare,
+        start: Sequence[str] = logs.START,
     ) -> tuple[Row, Cost]:
-        logs.write_log(self._log, body, size=size, envelope=envelope)
-        grep: Command = ["env", "LC_ALL=C", "grep", "-ciE", "error|traceback", self._log]
-        return self._compare(work, target, "× grep", self._vtrace(), grep)
+        logs.write_log(self._log, body, size=size, envelope=envelope, start=start)
+        return self._compare(work, target, "× grep", self._vtrace(), self._grep())
+
+    def _grep(self) -> Command:
+        return ["env", "LC_ALL=C", "grep", "-ciE", "error|traceback", self._log]
+
+    def _peak_memory(self) -> float:
+        return run(self._vtrace(), cpu=self._cpu).megabytes
 
     def _compare(
         self, work: str, target: float, unit: str, ours: Command, other: Command, more: int = 1
@@ -134,18 +166,20 @@ class Bench:
         cost, baseline = best_of(self._rounds * more, ours, other, cpu=self._cpu)
         if logs.CRASH not in cost.output:
             raise SystemExit(f"the crash was not found in: {work}\n{cost.output}")
-        detail = f"{cost.seconds:.2f} s against {baseline.seconds:.2f} s"
+        detail = (
+            f"{cost.seconds:.2f} s against {baseline.seconds:.2f} s, in {cost.megabytes:.0f} MB"
+        )
         return Row(work, cost.seconds / baseline.seconds, target, unit, detail), cost
 
 
-GROUPS = ("busy", "tracebacks", "small", "probe", "check", "signatures")
+GROUPS = ("busy", "untidy", "tracebacks", "small", "probe", "check", "signatures")
 
 
 @click.command(help=__doc__)
 @click.argument("groups", nargs=-1, type=click.Choice(GROUPS))
 @click.option("--size", default=1024, type=click.IntRange(32), help="MiB in the large log.")
 @click.option("--rounds", default=3, type=click.IntRange(1), help="The fastest round counts.")
-@click.option("--cpu", is_flag=True, help="Compare processor time, on a machine that is busy.")
+@click.option("--cpu/--wall", default=True, help="Compare processor time (default) or wall time.")
 def main(groups: tuple[str, ...], size: int, rounds: int, cpu: bool) -> None:
     missed = False
     with tempfile.TemporaryDirectory(prefix="vtrace-bench-") as folder:

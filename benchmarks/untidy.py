@@ -3,6 +3,7 @@
 import random
 from collections.abc import Iterator
 from itertools import count
+from pathlib import Path
 
 from benchmarks.logs import API, ENGINE, START, Lines, crash, requests, time_at
 
@@ -86,12 +87,13 @@ def debug() -> Lines:
         yield line
 
 
-def crash_loop(starts: int) -> Lines:
-    """Starts of about 20 KB that run out of memory, each with its own times, pids and sizes."""
+def write_crash_loop(path: Path, starts: int) -> None:
+    """Starts of about 23 KB that run out of memory, each with its own times, pids and sizes."""
     dice = random.Random(9)
-    for number in range(starts):
-        for line in _failed_start(dice, 100 * number):
-            yield line.replace("pid=212", f"pid={212 + number}")
+    with path.open("wb") as file:
+        for number in range(starts):
+            text = "".join(f"{line}\n" for line in _failed_start(dice, 100 * number))
+            file.write(text.replace("pid=212", f"pid={212 + number}").encode())
 
 
 def _failed_start(dice: random.Random, second: int) -> Lines:

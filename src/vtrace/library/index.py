@@ -6,13 +6,19 @@ The wheel's build hook runs this file too, so it imports only the standard libra
 import contextlib
 import json
 import os
+import re
 import tomllib
 import zlib
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, TypedDict, cast
 
 SHIPPED_INDEX = "index.json"
 _CACHED_INDEX = ".index.json"
+# A cached index with another number is built again.
+_FORMAT = 2
+# A literal such as "Error" is in many lines, and loading all of its signatures would be slow.
+_SHORT_LITERAL = 20
 
 
 class Index(TypedDict):
@@ -21,10 +27,12 @@ class Index(TypedDict):
     literals: dict[str, list[str]]
     findings: dict[str, list[str]]
     clues: list[str]
+    # For a short literal and a signature: a text can only match if it has one of these too.
+    needs: dict[str, dict[str, list[str]]]
 
 
 def empty_index() -> Index:
-    return Index(files={}, aliases={}, literals={}, findings={}, clues=[])
+    return Index(files={}, aliases={}, literals={}, findings={}, clues=[], needs={})
 
 
 def add_to_index(index: Index, file: str, signature: dict[str, Any]) -> None:
@@ -41,10 +49,57 @@ def add_to_index(index: Index, file: str, signature: dict[str, Any]) -> None:
             names.append(name)
         if "nearby" in matcher:
             clues.append(matcher["nearby"]["literal"])
+    _add_needs(index, name, signature["match"])
     for part in (signature, *signature.get("fix", ()), *signature.get("possible", ())):
         when = part.get("when", {})
         clues += (*when.get("nearby", ()), *when.get("not_nearby", ()))
     index["clues"] += clues
+
+
+def _add_needs(index: Index, name: str, matchers: list[dict[str, Any]]) -> None:
+    for literal in {matcher["literal"] for matcher in matchers if "literal" in matcher}:
+        if len(literal) < _SHORT_LITERAL:
+            patterns = (m.get("pattern") for m in matchers if m.get("literal") == literal)
+            each = [needed_texts(pattern or "", literal) for pattern in patterns]
+            texts = sorted({text for texts in each for text in texts}) if all(each) else []
+            if texts or name in index["needs"].get(literal, ()):
+                index["needs"].setdefault(literal, {})[name] = texts
+
+
+def needed_texts(pattern: str, literal: str) -> list[str]:
+    """Every match has one of these, which the literal lacks. Empty if that cannot be told."""
+    # Flags and the regex module's own syntax, which Python's parser may read in another way.
+    if re.search(r"\(\?[a-zA-OQ-Z]|\[[^\]]*\[|\{(?![\d,]*\})", pattern.replace("\\{", "")):
+        return []
+    try:
+        return _best_choice(re._parser.parse(pattern), literal)  # type: ignore[attr-defined]
+    except (re.error, RecursionError, OverflowError):
+        return []
+
+
+def _best_choice(items: Any, literal: str) -> list[str]:
+    useful = (
+        texts
+        for texts in _choices(items, literal)
+        if texts and not any(text in literal for text in texts)
+    )
+    return max(useful, key=lambda texts: min(map(len, texts)), default=[])
+
+
+def _choices(items: Any, literal: str) -> Iterator[list[str]]:
+    run = ""
+    for code, value in items:
+        if code.name == "LITERAL" and value != ord("\n"):
+            run += chr(value)
+            continue
+        yield [run]
+        run = ""
+        if code.name == "BRANCH":
+            each = [_best_choice(branch, literal) for branch in value[1]]
+            yield [text for texts in each for text in texts] if all(each) else []
+        elif code.name in ("SUBPATTERN", "ASSERT") or (code.name.endswith("REPEAT") and value[0]):
+            yield _best_choice(value[-1], literal)
+    yield [run]
 
 
 def build_index(folder: Path) -> Index:
@@ -84,7 +139,7 @@ def load_index(folder: Path) -> Index:
 
 
 def _stamp(folder: Path) -> int:
-    files = []
+    files = [str(_FORMAT)]
     for parent, _, names in (*os.walk(folder), *os.walk(_features_beside(folder))):
         for name in names:
             if name.endswith(".toml"):

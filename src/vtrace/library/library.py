@@ -57,11 +57,16 @@ class Library:
     def literals(self) -> list[str]:
         return [*self._index["literals"], *self._index["clues"]]
 
-    def for_text(self, text: str) -> list[Signature]:
-        """The signatures that have a literal in this text."""
-        by_literal = self._index["literals"]
-        found = self._match_literals.found_in(text)
-        return self._each(name for literal in found for name in by_literal[literal])
+    def for_text(self, text: str, *, any_numbers: bool = False) -> list[Signature]:
+        """The signatures that have a literal in this text, and may match it."""
+        return self._each(
+            name
+            for literal in self._match_literals.found_in(text)
+            for name in self._index["literals"][literal]
+            if not (needs := self._index["needs"].get(literal, {}).get(name))
+            or any(map(text.__contains__, needs))
+            or (any_numbers and any(map(names_digits, needs)))
+        )
 
     def for_finding(self, finding: str) -> list[Signature]:
         return self._each(self._index["findings"].get(finding, ()))
@@ -75,7 +80,9 @@ class Library:
         )
 
     def weighs_numbers(self, text: str) -> bool:
-        matchers = [m for signature in self.for_text(text) for m in signature.match]
+        matchers = [
+            m for signature in self.for_text(text, any_numbers=True) for m in signature.match
+        ]
         found = [(m.literal, m.pattern) for m in matchers if m.literal and m.literal in text]
         general = [(literal, pattern) for literal, pattern in found if not names_digits(pattern)]
         return len(general) < len(found) and not any(

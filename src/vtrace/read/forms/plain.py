@@ -34,13 +34,18 @@ def is_surely_plain(head: bytes) -> bool:
         )
         and head.count(b'  File "') * 2 >= head.count(b'File "')
         and _is_oldest_first(text)
-        and _is_unwrapped(lines)
+        and (_is_unwrapped(lines) or _has_only_headed_lines(head))
     )
 
 
 def _is_oldest_first(text: bytes) -> bool:
     times = re.findall(rb"[OGR] (\d\d-\d\d \d\d:\d\d:\d\d)", text)
     return bool(times) and times[0] < times[len(times) // 2] <= times[-1]
+
+
+def _has_only_headed_lines(head: bytes) -> bool:
+    """The rest of a wrapped line would have no header."""
+    return not re.compile(rb"\n(?!%b)" % _HEADER).search(head, 0, head.rfind(b"\n"))
 
 
 def _is_unwrapped(lines: list[bytes]) -> bool:
