@@ -6,13 +6,13 @@ from vtrace.library.index import needed_texts
 @pytest.mark.parametrize(
     ("pattern", "expected"),
     [
-        (r"Error: \w+ has no whiskers", [" has no whiskers"]),
-        (r"Error.{0,80}(?:no fish|(?P<what>wet fur)+)", ["no fish", "wet fur"]),
-        (r"otter\nhas fur", ["has fur"]),
+        (r"Error: \w+ has no whiskers", [[" has no whiskers"], ["error: "]]),
+        (r"Error.{0,80}(?:no fish|(?P<what>wet fur)+)", [["no fish", "wet fur"]]),
+        (r"otter\nhas fur", [["has fur"], ["otter"]]),
         (r"Error(?!.*fish)", []),
         (r"Error(?: no fish)?", []),
         (r"Error|no fish", []),
-        (r"(?i)no fish", []),
+        (r"(?ix) No\ Fish  # why", [["no fish"]]),
         (r"[[:alpha:]]+ fish", []),
         (r"(?:no fish){e<=1}", []),
         (r"\p{L} fish", []),

@@ -16,9 +16,14 @@ from typing import Any, TypedDict, cast
 SHIPPED_INDEX = "index.json"
 _CACHED_INDEX = ".index.json"
 # A cached index with another number is built again.
-_FORMAT = 2
+_FORMAT = 3
 # A literal such as "Error" is in many lines, and loading all of its signatures would be slow.
 _SHORT_LITERAL = 20
+_NEEDS_KEPT = 3
+
+
+# A text must hold one of each list, in any case.
+Needs = list[list[str]]
 
 
 class Index(TypedDict):
@@ -27,8 +32,8 @@ class Index(TypedDict):
     literals: dict[str, list[str]]
     findings: dict[str, list[str]]
     clues: list[str]
-    # For a short literal and a signature: a text can only match if it has one of these too.
-    needs: dict[str, dict[str, list[str]]]
+    # For a short literal and a signature: what else a text must hold, for one of its matchers.
+    needs: dict[str, dict[str, list[Needs]]]
 
 
 def empty_index() -> Index:
@@ -61,44 +66,41 @@ def _add_needs(index: Index, name: str, matchers: list[dict[str, Any]]) -> None:
         if len(literal) < _SHORT_LITERAL:
             patterns = (m.get("pattern") for m in matchers if m.get("literal") == literal)
             each = [needed_texts(pattern or "", literal) for pattern in patterns]
-            texts = sorted({text for texts in each for text in texts}) if all(each) else []
-            if texts or name in index["needs"].get(literal, ()):
-                index["needs"].setdefault(literal, {})[name] = texts
+            if all(each) or name in index["needs"].get(literal, ()):
+                index["needs"].setdefault(literal, {})[name] = each
 
 
-def needed_texts(pattern: str, literal: str) -> list[str]:
-    """Every match has one of these, which the literal lacks. Empty if that cannot be told."""
-    # Flags and the regex module's own syntax, which Python's parser may read in another way.
-    if re.search(r"\(\?[a-zA-OQ-Z]|\[[^\]]*\[|\{(?![\d,]*\})", pattern.replace("\\{", "")):
+def needed_texts(pattern: str, literal: str) -> Needs:
+    """What every match holds, apart from the literal. Empty if that cannot be told."""
+    # Syntax of the regex module, which Python's parser would read in another way.
+    if re.search(r"\[[^\]]*\[|\{(?![\d,]*\})", re.sub(r"\\.", "", pattern)):
         return []
     try:
-        return _best_choice(re._parser.parse(pattern), literal)  # type: ignore[attr-defined]
+        items = re._parser.parse(pattern)  # type: ignore[attr-defined]
     except (re.error, RecursionError, OverflowError):
         return []
+    return _longest_first(items, literal.lower())[:_NEEDS_KEPT]
 
 
-def _best_choice(items: Any, literal: str) -> list[str]:
-    useful = (
-        texts
-        for texts in _choices(items, literal)
-        if texts and not any(text in literal for text in texts)
-    )
-    return max(useful, key=lambda texts: min(map(len, texts)), default=[])
+def _longest_first(items: Any, literal: str) -> Needs:
+    useful = (texts for texts in _choices(items, literal) if not any(t in literal for t in texts))
+    return sorted(useful, key=lambda texts: -min(map(len, texts)))
 
 
 def _choices(items: Any, literal: str) -> Iterator[list[str]]:
     run = ""
     for code, value in items:
         if code.name == "LITERAL" and value != ord("\n"):
-            run += chr(value)
+            run += chr(value).lower()
             continue
         yield [run]
         run = ""
         if code.name == "BRANCH":
-            each = [_best_choice(branch, literal) for branch in value[1]]
-            yield [text for texts in each for text in texts] if all(each) else []
+            each = [_longest_first(branch, literal) for branch in value[1]]
+            if all(each):
+                yield sorted({text for needs in each for text in needs[0]})
         elif code.name in ("SUBPATTERN", "ASSERT") or (code.name.endswith("REPEAT") and value[0]):
-            yield _best_choice(value[-1], literal)
+            yield from _choices(value[-1], literal)
     yield [run]
 
 

@@ -12,6 +12,8 @@ from vtrace.library.schema import Signature
 from vtrace.model.errors import SignatureError
 from vtrace.read.literals import LiteralSet
 
+_DIGITS = frozenset("0123456789")
+
 
 class Library:
     def __init__(self, folder: Path) -> None:
@@ -59,13 +61,20 @@ class Library:
 
     def for_text(self, text: str, *, any_numbers: bool = False) -> list[Signature]:
         """The signatures that have a literal in this text, and may match it."""
+        found = self._match_literals.found_in(text)
+        lower = text.lower() if found else ""
+
+        def holds(need: str) -> bool:
+            return need in lower or (any_numbers and not _DIGITS.isdisjoint(need))
+
         return self._each(
             name
-            for literal in self._match_literals.found_in(text)
+            for literal in found
             for name in self._index["literals"][literal]
-            if not (needs := self._index["needs"].get(literal, {}).get(name))
-            or any(map(text.__contains__, needs))
-            or (any_numbers and any(map(names_digits, needs)))
+            if any(
+                all(any(map(holds, choice)) for choice in needs)
+                for needs in self._index["needs"].get(literal, {}).get(name, [[]])
+            )
         )
 
     def for_finding(self, finding: str) -> list[Signature]:
