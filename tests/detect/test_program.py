@@ -191,3 +191,34 @@ def test_a_program_that_never_called_vllm_is_not_told_to_upgrade_it():
     (incident,) = serious(error("IndexError: list index out of range", *frames))
 
     assert (incident.project, incident.involves_vllm, incident.fixes) == ("acme", False, [])
+
+
+KILLED_LOADER = "RuntimeError: DataLoader worker (pid 902) is killed by signal: Killed."
+LOST_STORE = (
+    "[rank1]:[W302 10:09:00.1 TCPStore.cpp:125] [c10d] recvValue failed on SocketImpl(fd=3):"
+    " failed to recv, got 0 bytes\n"
+)
+WORKER_LOOP = (f"{SITE}/ray/_private/worker.py", 984, "main_loop")
+
+
+@pytest.mark.parametrize(
+    "ending",
+    [
+        error(KILLED_LOADER, ("/usr/lib/python3.12/weakref.py", 666, "_exitfunc")),
+        error(
+            "OSError: [Errno 16] Device or resource busy: '.nfs01'",
+            ("/usr/lib/python3.12/multiprocessing/util.py", 303, "_run_finalizers"),
+        ),
+        "Final validation metrics: None\n" + error(KILLED_LOADER, WORKER_LOOP),
+        "{'train_runtime': 512.4, 'epoch': 1.0}\n" + LOST_STORE,
+        "Fatal Python error: PyGILState_Release: thread state 0x7f31 must be current when releasing\n",
+        "fatal: not a git repository (or any of the parent directories): .git\n",
+    ],
+)
+def test_the_noise_of_a_finished_program_is_no_incident(ending):
+    assert diagnose_text(STARTED + steps(1, 3) + ending).incidents == []
+
+
+@pytest.mark.parametrize("ending", [error(KILLED_LOADER, WORKER_LOOP), LOST_STORE])
+def test_a_helper_that_is_lost_during_training_is_a_failure(ending):
+    assert [incident.severity for incident in serious(STARTED + steps(1, 3) + ending)] == ["fatal"]

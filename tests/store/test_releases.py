@@ -21,6 +21,7 @@ def test_a_bug_gets_the_last_release_that_served_the_model(tmp_path):
     told = diagnose_after(tmp_path, on("0.12.0", healthy(8)) + on("0.13.0", healthy(9)))
     assert "Go back to vLLM 0.13.0, which served this model on 2025-03-02 (run r2)." in told
     assert "pip install vllm==0.13.0" in told
+    assert "If this began with an upgrade" not in told
     assert "0.13.0 served this model" in said("report")
 
 

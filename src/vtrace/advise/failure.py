@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, field
 
 from vtrace.library.conditions import Scene
-from vtrace.library.projects import own_frames, path_of
+from vtrace.library.projects import own_frames, owner_of, path_of
 from vtrace.model.records import Frame, Statement
 
 _PLACE = re.compile(r", line (\d+)(?:,? in (\S+))?")
@@ -12,11 +12,13 @@ _INSTALLED = re.compile(r".*(?:site|dist)-packages/")
 _CHECKOUT = re.compile(
     r".*(?:^|/)(?=(?:vllm|flashinfer|aiter|deep_gemm|lmcache|torch)/(?!.*(?:site|dist)-packages))"
 )
+_PLUGIN_CHECKOUT = re.compile(r".*/(?=vllm_\w+/)")
 _EXCEPTION = re.compile(r"\s*((?:\w+\.)*\w*(?:Error|Exception)\w*)(?:: ?|$)")
 # What pydantic prints around a validator's message. Its dump of the input names every setting.
 _PYDANTIC = re.compile(r"(?s)\d+ validation errors? for \w+\s*|Value error, |\s*\[type=\w+,.*")
 _RELAY = re.compile(r"\A\w+: Worker failed with error '")
 _MESSAGE_LENGTH = 600
+_MIRRORED = ("vllm", "vllm/v1", "vllm/distributed")
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,14 @@ class StackFrame:
     @property
     def is_vllm(self) -> bool:
         return self.path.startswith("vllm/")
+
+    @property
+    def paths(self) -> list[str]:
+        """A plugin mirrors vLLM's folders, so its file also counts as vLLM's file of that name."""
+        package, _, below = self.path.partition("/")
+        if not package.startswith("vllm_"):
+            return [self.path]
+        return [self.path, *(f"{folder}/{below}" for folder in _MIRRORED)]
 
     @property
     def place(self) -> str:
@@ -76,5 +86,8 @@ def failure_of(scene: Scene, statement: Statement | None, quoted: str | None = N
 def _call(frame: Frame) -> StackFrame:
     path, place = path_of(frame), _PLACE.search(frame.text)
     prefix = _INSTALLED.match(path) or _CHECKOUT.match(path)
+    owner = owner_of(path)
+    if owner and owner.kind == "plugin" and not _INSTALLED.match(path):
+        prefix = _PLUGIN_CHECKOUT.match(path) or prefix
     line, function = place.groups("") if place else ("", "")
     return StackFrame(path[prefix.end() :] if prefix else path, line, function, frame.code)

@@ -46,6 +46,12 @@ _TAKES_ARGUMENTS = (
 )
 _ENGINE = ("vllm/v1/", "vllm/model_executor/", "vllm/models/", "vllm/lora/", "vllm/attention/")
 _SETTING = re.compile(r"(?<!\w)--[a-z]|\bVLLM_")
+_TO_THE_USER = re.compile(r"(?i)\b(?:please|require[sd]?|install|set|use)\b|(?<!\w)--[a-z]|\bVLLM_")
+_WRONG_CALL = re.compile(
+    r"unexpected keyword argument|missing \d+ required|multiple values for"
+    r"|positional arguments? but"
+)
+_MISSING_NAME = re.compile(r"(?<!'NoneType' object) has no attribute ")
 _CHECKS = ("ValueError", "NotImplementedError", "RuntimeError", "ValidationError")
 
 
@@ -71,8 +77,26 @@ def nature_of(failure: Failure, *, is_known_check: bool) -> Nature | None:
         return "bug"
     is_vllms = is_known_check or (is_in_vllm and (is_deliberate or name == "ValidationError"))
     if name in _CHECKS and is_vllms and reads_as_refusal(failure):
-        return "refusal"
+        return None if _checks_its_own_state(failure) else "refusal"
     return None
+
+
+def _checks_its_own_state(failure: Failure) -> bool:
+    """The engine also says "cannot" and "must" about its own data, which no user chose."""
+    is_in_the_engine = bool(failure.calls) and failure.calls[-1].path.startswith("vllm/v1/")
+    is_for_the_user = _says_unsupported(failure) or _TO_THE_USER.search(failure.message)
+    return failure.class_name == "RuntimeError" and is_in_the_engine and not is_for_the_user
+
+
+def is_a_mismatch(failure: Failure) -> bool:
+    """Whether code used a name or arguments that the code on the other side does not have."""
+    return failure.class_name in ("ImportError", "ModuleNotFoundError") or bool(
+        is_a_wrong_call(failure) or _MISSING_NAME.search(failure.message)
+    )
+
+
+def is_a_wrong_call(failure: Failure) -> bool:
+    return failure.class_name == "TypeError" and bool(_WRONG_CALL.search(failure.message))
 
 
 def _is_deliberate(failure: Failure) -> bool:

@@ -1,12 +1,13 @@
 """What to try for a failure that has no one known cause, in the order that an expert would."""
 
+import re
 from dataclasses import dataclass, replace
 
 from vtrace.advise import versions
 from vtrace.advise.failure import Failure
 from vtrace.advise.fixes import fixes_from
 from vtrace.advise.formulas.inputs import Inputs
-from vtrace.advise.nature import is_a_limit, is_about_the_machine
+from vtrace.advise.nature import is_a_limit, is_a_mismatch, is_a_wrong_call, is_about_the_machine
 from vtrace.advise.suspects import RankedFeature
 from vtrace.library.patterns import Patterns
 from vtrace.library.projects import Project
@@ -20,6 +21,7 @@ _MAX_SWITCHES = 4
 _BEFORE_AN_UPGRADE = 2
 # Their interfaces change often, so a failure inside one is often a mismatch with vLLM.
 _CHANGING_LIBRARIES = ("transformers", "huggingface_hub", "tokenizers", "mistral_common")
+_ASKS_FOR_A_REPORT = re.compile(r"(?i)(?:file|open|report) (?:an?|this) (?:bug|issue)")
 _INTERFACE_ERRORS = ("AttributeError", "TypeError", "ImportError")
 
 
@@ -61,10 +63,25 @@ class Planner:
         # A switch gets the server running at once, unless it takes away what the user came for.
         top = ranked[0] if ranked else None
         is_cheap = top and top.is_likely and not top.feature.essential
+        if owner and owner.kind == "plugin" and is_a_mismatch(self.failure):
+            is_cheap = False
         lead = switches[:1] if is_cheap and top and self._switches_of(top) else []
         rest = [*switches[len(lead) :], *self._tested_settings(refusal, switches)]
         back = [versions.downgrade(run)] if nature == "bug" else []
         return [*lead, *self.fixes(self._version_rules(owner, nature)), *rest, *self.fixes(back)]
+
+    def for_other_code(self, owner: Project | None) -> list[Fix]:
+        """For a failure in which no code of vLLM was running."""
+        if owner is None or owner.kind != "host" or not self._may_be_a_bug:
+            return []
+        rules = [FixRule(summary=f"Upgrade {owner.name}, which may have the fix")]
+        summary = f"If this began with an upgrade, go back to the packages that {owner.name} pins"
+        return self.fixes([*rules, FixRule(summary=summary)])
+
+    @property
+    def _may_be_a_bug(self) -> bool:
+        """A host's other errors are mostly about its data or its settings."""
+        return is_a_mismatch(self.failure) or bool(_ASKS_FOR_A_REPORT.search(self.failure.message))
 
     def with_upgrade(self, fixes: list[Fix]) -> list[Fix]:
         """An upgrade is never far down the list, since many such failures are bugs."""
@@ -81,12 +98,17 @@ class Planner:
             return []
         if owner and owner.kind == "plugin":
             return [FixRule(summary=f"Upgrade {owner.name} and vLLM to releases that match")]
+        if owner and owner.kind == "model":
+            return versions.for_model_code()
         if owner and owner.kind in ("host", "script", "client"):
-            return []
+            is_outdated = owner.kind != "client" and is_a_mismatch(failure)
+            return [versions.for_caller(owner)] if is_outdated else []
         hope = "may support this" if nature == "refusal" else "may have the fix"
         upgrade = versions.upgrade(run, hope)
         package = self._raising_package()
         is_mismatch = package in _CHANGING_LIBRARIES or failure.class_name in _INTERFACE_ERRORS
+        if not failure.calls and is_a_wrong_call(failure):
+            return [versions.matching_packages(), upgrade]
         if package is None or package == "vllm" or not is_mismatch:
             return [upgrade]
         if pinned := versions.required_version(run, package):

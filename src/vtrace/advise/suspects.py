@@ -174,7 +174,7 @@ def _is_default(feature: Feature, run: Run) -> bool:
 
 def _last_at(places: Iterable[str], calls: list[StackFrame]) -> StackFrame | None:
     for call in reversed(calls):
-        if any(is_at(place, call.path, call.function) for place in places):
+        if any(is_at(place, path, call.function) for place in places for path in call.paths):
             return call
     return None
 

@@ -4,11 +4,13 @@ import re
 import shlex
 
 from vtrace.launch.settings import release_of_run
+from vtrace.library.projects import Project
 from vtrace.library.schema import FixRule
 from vtrace.model.run import Run
 from vtrace.upstream.requirements import bounded_requirement
 from vtrace.upstream.table import Number, latest_release, number_of, release_for
 
+_GO_BACK = "If this began with an upgrade, downgrade vLLM to the release that worked"
 _VERSION_CHANGE = re.compile(r"(?i)(?:(?:up|down)grade|go back) (?:to (?:\w+ ){0,2})?vllm")
 
 
@@ -38,8 +40,40 @@ def downgrade(run: Run) -> FixRule:
     """For a bug that may be new. Only the history can know which release worked."""
     first = release_range(run)[0]
     earlier = [v for v in release_for(None).samples if number_of(v)[:2] < first[:2]]
-    summary = "If this began with an upgrade, downgrade vLLM to the release that worked"
-    return FixRule(summary=f"{summary}, such as {earlier[-1]}" if earlier else summary)
+    return FixRule(summary=f"{_GO_BACK}, such as {earlier[-1]}" if earlier else _GO_BACK)
+
+
+def is_guessed_downgrade(summary: str) -> bool:
+    return summary.startswith(_GO_BACK)
+
+
+def for_caller(caller: Project) -> FixRule:
+    if caller.kind == "script":
+        return FixRule(summary="Adapt that line, or install the vLLM that the script was made for")
+    return FixRule(summary=f"Upgrade {caller.name}, or install the vLLM release that it supports")
+
+
+def for_model_code() -> list[FixRule]:
+    """The code in a model's repository is seldom kept up with Transformers."""
+    made_with = "Install the Transformers release that the model was made with"
+    return [
+        FixRule(summary=f"{made_with}: see transformers_version in its config.json"),
+        FixRule.model_validate(
+            {
+                "summary": "If vLLM has its own code for this model, do not run the model's",
+                "when": {"given": ["--trust-remote-code"]},
+                "remove": [{"flag": "--trust-remote-code"}],
+            }
+        ),
+    ]
+
+
+def matching_packages() -> FixRule:
+    return FixRule(
+        summary="The caller and the function are probably of releases that do not fit:"
+        " find the package that changed, and install the version that the other one requires",
+        command="pip check",
+    )
 
 
 def required_version(run: Run, package: str) -> list[FixRule]:

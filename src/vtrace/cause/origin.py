@@ -8,7 +8,11 @@ from vtrace.model.records import Event, Frame, RunLog, Statement
 
 _VLLM_PROCESS = re.compile(r"(?i)EngineCore|ApiServer|^Worker(?:_|$)|vllm|RayWorkerWrapper")
 # A call with wrong arguments fails before it has a frame of its own.
-_NAMES_VLLM = re.compile(r"(?i:vllm)|\b(?:LLM|SamplingParams|\w*EngineArgs)\b")
+# So does a caller that reads what one of vLLM's objects no longer has.
+_NAMES_VLLM = re.compile(
+    r"(?i:vllm)|\b(?:(?:Async)?LLM(?:Engine)?|(?:Sampling|Pooling|GuidedDecoding)Params"
+    r"|\w*EngineArgs|LoRARequest|(?:Request|Completion)Output|(?:Cache|Parallel|Compilation)Config)\b"
+)
 # vLLM calls a plugin's code here, whatever the plugin's name.
 _LOADS_PLUGINS = "vllm/plugins/__init__.py"
 

@@ -14,6 +14,10 @@ _MANY_TIMES = 3
 _EVENTS_COMPARED = 50
 # A traceback that starts here ended a helper process or some generated code, not the program.
 _SIDE_PROCESS = re.compile(r', in _bootstrap$|^File "(?:<string>|<stdin>|/tmp/tmp)')
+_EXIT_HANDLER = re.compile(
+    r'(?:weakref|multiprocessing/util)\.py", line \d+'
+    r", in (?:_exitfunc|_run_finalizers|_exit_function)$"
+)
 
 
 def was_harmless(candidate: Candidate) -> bool:
@@ -21,12 +25,22 @@ def was_harmless(candidate: Candidate) -> bool:
     log, signature = candidate.log, candidate.signature
     if signature and signature.transient and log.progress_line > candidate.last_line:
         return True
+    if _is_from_exit_handler(candidate):
+        return True
     if signature and (signature.severity != "fatal" or candidate.event is None):
         return False
     if candidate.handling == "handled" and not _is_stated_by_line(candidate):
         return True
     became_ready = log.ready_line is not None and log.ready_line > candidate.last_line
     return became_ready and candidate.phase != "serving" and log.progress_line > candidate.last_line
+
+
+def _is_from_exit_handler(candidate: Candidate) -> bool:
+    """Python prints an error in its clean-up at exit, and the exit status stays the same."""
+    event = candidate.event
+    if event is None or candidate.log.ready_line is None or not event.chain:
+        return False
+    return any(_EXIT_HANDLER.search(frame.text) for frame in event.chain[-1].frames[:1])
 
 
 def can_be_fatal(candidate: Candidate) -> bool:

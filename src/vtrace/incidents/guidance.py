@@ -7,6 +7,7 @@ from vtrace.cause.candidates import Candidate
 from vtrace.library.conditions import Scene, applies, frames_of
 from vtrace.library.library import Library
 from vtrace.library.patterns import Patterns
+from vtrace.library.projects import MODEL_CODE
 from vtrace.library.schema import Bug, Signature
 from vtrace.library.templates import fill
 from vtrace.model.deployment import Deployment
@@ -26,6 +27,10 @@ def add_guidance(
         incident.meaning = "broad" if is_symptom else signature.meaning
     if signature and signature.bug and incident.involves_vllm:
         _add_known_bug(incident, signature.bug, inputs, scene, patterns)
+    is_about_transformers = incident.category == "install" and "transformers" in scene.text
+    if is_about_transformers and root.origin.owner is MODEL_CODE:
+        # What fits vLLM is no guide to what the model's own code needs.
+        incident.fixes[:0] = fixes_from(versions.for_model_code(), inputs, scene, patterns)
     if incident.meaning != "specific" and not incident.hazard:
         # Imported late, so that a failure with a known cause does not pay for it.
         from vtrace.incidents.open_failure import guide_open_failure

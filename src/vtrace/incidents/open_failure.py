@@ -35,7 +35,10 @@ def guide_open_failure(
     if root.role == "cause" and incident.tracker_url:
         query = search_query(failure, root.log.run.secrets)
         incident.search_url = query and f"{incident.tracker_url}?{query}"
-    if not incident.involves_vllm or incident.severity == "warning":
+    if incident.severity == "warning":
+        return
+    if not incident.involves_vllm:
+        incident.fixes = incident.fixes or planner.for_other_code(root.origin.owner)
         return
     traits, refusal = root.traits, _refusal_of(planner)
     nature = nature_of(failure, is_known_check=refusal is not None)
@@ -85,6 +88,7 @@ def _guide(
     incident.suspects = [each.suspect for each in ranked]
     plugins = (p for call in failure.calls if (p := owner_of(call.path)) and p.kind == "plugin")
     owner = next(plugins, root.origin.owner)
+    is_callers_code = owner is not None and owner.kind in ("host", "script", "model")
     if owner and not owner.is_vllm and incident.nature == "bug":
         incident.nature = None
     incident.fixes = planner.for_unnamed(ranked, incident.nature, refusal, owner)
@@ -95,7 +99,7 @@ def _guide(
         _say(incident, _describe_refusal(refusal, incident.suspects))
     if ranked:
         _say(incident, _describe_suspects(incident.suspects, incident.nature))
-    elif incident.nature != "refusal" and failure.exception:
+    elif incident.nature != "refusal" and failure.exception and not is_callers_code:
         _say(incident, "Nothing in the log points to one of vLLM's optional features.")
         if not failure.calls:
             incident.collect.append(NextStep(what=_GET_THE_TRACEBACK))

@@ -14,6 +14,8 @@ ProjectKind = Literal["engine", "plugin", "host", "client", "library", "model", 
 
 _PATH = re.compile(r'(?:File ["“])?([^"”]*)["”]')
 _PLUGIN_FOLDERS = ("worker", "v1", "attention", "platform.py")
+# A folder such as `vllm_0_8_4` is a host program's adapter for that release.
+_PLUGIN = re.compile(r"vllm_(?!(?:v_?)?\d)")
 _INSTALLED = re.compile(r"(?:site|dist)-packages/(\w+)")
 # Frames that only pass a call along, and generated code.
 _PLUMBING = re.compile(
@@ -75,7 +77,7 @@ def owner_of(path: str) -> Project | None:
     parts = path.split("/")
     for package, below in reversed(list(pairwise(parts))):
         project = projects().get(package)
-        if project is None and package.startswith("vllm_") and below in _PLUGIN_FOLDERS:
+        if project is None and _PLUGIN.match(package) and below in _PLUGIN_FOLDERS:
             return Project(package, "plugin")
         if project and (not project.folders or below in project.folders):
             return project
