@@ -28,7 +28,7 @@ def failure(error, *paths, code="step()"):
         ("TypeError: Trainer.step() got an unexpected keyword argument 'rows'", (SCRIPT, f"{SITE}/trl/a.py"), "Upgrade TRL"),
         ("RuntimeError: Patching failed. Please file a bug report!", (SCRIPT, f"{SITE}/unsloth/a.py"), "Upgrade Unsloth"),
         ("AttributeError: 'list' object has no attribute 'rows'", (f"{SITE}/vllm/distributed/kv_transfer/a.py", f"{SITE}/lmcache/a.py"), "Upgrade LMCache and vLLM"),
-        ("KeyError: 'factor'", (RUNNER, MODEL_CODE), "Install the Transformers release that the model"),
+        ("IndexError: index 4", (RUNNER, MODEL_CODE), "Install the Transformers release that the model"),
         ("ImportError: cannot import name 'is_old' from 'transformers.utils'", (RUNNER, MODEL_CODE), "Install the Transformers release that the model"),
         ("TypeError: render() got an unexpected keyword argument 'rows'", (), "The caller and the function"),
         ("ValueError: Unsupported connector type: AcmeConnector", (), "Give kv_connector a name"),
@@ -66,3 +66,24 @@ def test_an_error_in_an_ascend_class_gets_no_cuda_wheel():
     error = "AttributeError: 'AscendRotary' object has no attribute 'rows'"
 
     assert [fix.command for fix in failure(error).fixes] == [None]
+
+
+def test_a_module_that_is_only_imported_names_no_feature():
+    frames = [f"{SITE}/vllm/v1/spec_decode/ngram_proposer.py", f"{SITE}/acme/tracing.py"]
+    lines = "".join(f'  File "{path}", line 6, in <module>\n    import x\n' for path in frames)
+
+    log = f"Traceback (most recent call last):\n{lines}KeyError: 'Tracer'\n"
+    (incident,) = diagnose_text(log).incidents
+
+    assert incident.suspects == []
+    assert incident.fixes[1].summary.startswith("If acme is newer")
+
+
+@pytest.mark.parametrize(
+    ("file", "option"),
+    [("penalties", "repetition_penalty"), ("logit_bias", "logit_bias"), ("prompt_logprob", "echo")],
+)
+def test_a_crash_in_a_sampling_option_names_that_option(file, option):
+    incident = failure("IndexError: index 4", f"{SITE}/vllm/v1/worker/gpu/sample/{file}.py")
+
+    assert option in incident.fixes[0].summary

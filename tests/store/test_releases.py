@@ -17,6 +17,10 @@ def diagnose_after(tmp_path, earlier, fault=BUG):
     return said("diagnose", write(tmp_path / "now.log", failed(12, fault)))
 
 
+def test_without_a_known_release_the_guess_is_printed_once(tmp_path):
+    assert diagnose_after(tmp_path, healthy(8)).count("If this began with an upgrade") == 1
+
+
 def test_a_bug_gets_the_last_release_that_served_the_model(tmp_path):
     told = diagnose_after(tmp_path, on("0.12.0", healthy(8)) + on("0.13.0", healthy(9)))
     assert "Go back to vLLM 0.13.0, which served this model on 2025-03-02 (run r2)." in told

@@ -107,6 +107,7 @@ class Planner:
         upgrade = versions.upgrade(run, hope)
         package = self._raising_package()
         is_mismatch = package in _CHANGING_LIBRARIES or failure.class_name in _INTERFACE_ERRORS
+        is_mismatch |= bool(failure.calls) and failure.calls[-1].function == "<module>"
         if not failure.calls and is_a_wrong_call(failure):
             return [versions.matching_packages(), upgrade]
         if package is None or package == "vllm" or not is_mismatch:

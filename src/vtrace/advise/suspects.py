@@ -28,7 +28,7 @@ _NEAR_A_LATE_REPORT = 2
 _LIKELY = 4
 _WORTH_RULING_OUT = 2
 _SHARED_FRAMES = 3
-_WORD_LENGTH = 40
+_WORD_LENGTH = 48
 
 
 @dataclass
@@ -173,7 +173,8 @@ def _is_default(feature: Feature, run: Run) -> bool:
 
 
 def _last_at(places: Iterable[str], calls: list[StackFrame]) -> StackFrame | None:
-    for call in reversed(calls):
+    # vLLM imports a feature's module even when the feature is off.
+    for call in (call for call in reversed(calls) if call.function != "<module>"):
         if any(is_at(place, path, call.function) for place in places for path in call.paths):
             return call
     return None

@@ -6,11 +6,11 @@ import shlex
 from vtrace.launch.settings import release_of_run
 from vtrace.library.projects import Project
 from vtrace.library.schema import FixRule
+from vtrace.model.history import GO_BACK
 from vtrace.model.run import Run
 from vtrace.upstream.requirements import bounded_requirement
 from vtrace.upstream.table import Number, latest_release, number_of, release_for
 
-_GO_BACK = "If this began with an upgrade, downgrade vLLM to the release that worked"
 _VERSION_CHANGE = re.compile(r"(?i)(?:(?:up|down)grade|go back) (?:to (?:\w+ ){0,2})?vllm")
 
 
@@ -40,11 +40,7 @@ def downgrade(run: Run) -> FixRule:
     """For a bug that may be new. Only the history can know which release worked."""
     first = release_range(run)[0]
     earlier = [v for v in release_for(None).samples if number_of(v)[:2] < first[:2]]
-    return FixRule(summary=f"{_GO_BACK}, such as {earlier[-1]}" if earlier else _GO_BACK)
-
-
-def is_guessed_downgrade(summary: str) -> bool:
-    return summary.startswith(_GO_BACK)
+    return FixRule(summary=f"{GO_BACK}, such as {earlier[-1]}" if earlier else GO_BACK)
 
 
 def for_caller(caller: Project) -> FixRule:

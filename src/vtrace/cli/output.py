@@ -14,6 +14,7 @@ from rich.text import Text
 from vtrace.model.diagnosis import Diagnosis
 from vtrace.model.errors import StoreError, VtraceError
 from vtrace.render.diagnosis import print_diagnosis, print_saved
+from vtrace.render.history import without_guess
 from vtrace.render.text import make_console, printable
 
 if TYPE_CHECKING:
@@ -55,11 +56,14 @@ class Output:
             stored = self.store(diagnosis)
             self.show(stored)
             return stored
-        self.show(diagnosis)
+        # The history may know the release that worked, so a guess at it waits for the store.
+        waits = self.stores and not self.fix_style and len(diagnosis.incidents) > 0
+        shown = [*map(without_guess, diagnosis.incidents[:1]), *diagnosis.incidents[1:]]
+        self.show(diagnosis.model_copy(update={"incidents": shown}) if waits else diagnosis)
         with spinner("Saving to the history"):
             stored = self.store(diagnosis)
         if not self.fix_style:
-            print_saved(make_console(), stored, verbose=self.verbose)
+            print_saved(make_console(), stored, verbose=self.verbose, with_guess=waits)
         return stored
 
     def show(self, diagnosis: Diagnosis) -> None:

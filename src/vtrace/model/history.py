@@ -51,6 +51,10 @@ class Ending(Model):
     passed: Comparison | None = None
 
 
+# How a fix begins when it only guesses at the release that worked.
+GO_BACK = "If this began with an upgrade, downgrade vLLM to the release that worked"
+
+
 class WorkingRelease(Model):
     """An earlier release of vLLM that served the same model, and never had the incident."""
 

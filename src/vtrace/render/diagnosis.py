@@ -9,7 +9,7 @@ from vtrace.model.categories import traits_of
 from vtrace.model.diagnosis import Diagnosis
 from vtrace.model.phase import Phase
 from vtrace.model.run import FAILED_OUTCOMES, Run
-from vtrace.render.history import history_lines
+from vtrace.render.history import guess_lines, history_lines
 from vtrace.render.incident import incident_lines, storage_notes, summary_line
 from vtrace.render.layout import print_lines, width_of, wrapped
 from vtrace.render.machine import machine_lines
@@ -26,9 +26,13 @@ def print_diagnosis(console: Console, diagnosis: Diagnosis, *, verbose: bool = F
     print_lines(console, diagnosis_lines(diagnosis, width_of(console), verbose=verbose))
 
 
-def print_saved(console: Console, stored: Diagnosis, *, verbose: bool = False) -> None:
+def print_saved(
+    console: Console, stored: Diagnosis, *, verbose: bool = False, with_guess: bool = False
+) -> None:
     """What the history adds to a diagnosis that was printed before it was stored."""
-    if lines := list(_saved_lines(stored, width_of(console), verbose)):
+    width = width_of(console)
+    guess = guess_lines(stored.incidents[0], width) if with_guess else ()
+    if lines := [*guess, *_saved_lines(stored, width, verbose)]:
         print_lines(console, [Text(), *lines])
 
 

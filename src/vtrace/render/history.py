@@ -5,7 +5,8 @@ from collections.abc import Iterator
 
 from rich.text import Text
 
-from vtrace.model.history import Comparison, Difference, Ending
+from vtrace.model.fix import Fix
+from vtrace.model.history import GO_BACK, Comparison, Difference, Ending
 from vtrace.model.incident import Incident
 from vtrace.render.layout import wrapped
 from vtrace.render.text import printable, shorten
@@ -70,6 +71,21 @@ def describe_release(incident: Incident) -> tuple[str, str | None] | None:
     )
     is_published = re.fullmatch(r"\d+(?:\.\d+)+(?:\.post\d+)?", release.version)
     return text, f"pip install vllm=={release.version}" if is_published else None
+
+
+def guessed_release(incident: Incident) -> Fix | None:
+    return next((fix for fix in incident.fixes if fix.summary.startswith(GO_BACK)), None)
+
+
+def without_guess(incident: Incident) -> Incident:
+    guess = guessed_release(incident)
+    return incident.model_copy(update={"fixes": [f for f in incident.fixes if f is not guess]})
+
+
+def guess_lines(incident: Incident, width: int) -> Iterator[Text]:
+    """The guess at a release to go back to, unless the history knows one."""
+    if (guess := guessed_release(incident)) and not describe_release(incident):
+        yield wrapped(f"{guess.summary}.", width, "Try  ", lead_style="bold green")
 
 
 def describe_labels(labels: dict[str, str]) -> str:

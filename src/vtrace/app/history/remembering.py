@@ -12,7 +12,6 @@ from vtrace.model.base import Model
 from vtrace.model.diagnosis import Diagnosis
 from vtrace.model.errors import StoreError
 from vtrace.model.history import Excerpt
-from vtrace.model.incident import Incident
 from vtrace.redact import mask_for_storage, mask_secrets
 from vtrace.render.text import printable
 from vtrace.store.database import first, open_store
@@ -55,7 +54,7 @@ def remember(
         ):
             history = history_of(store, row_id, [recorded.runs[i] for i in incident.runs], time)
             update = {"id": f"i{row_id}", "history": history} if history else {}
-            incidents.append(_without_guesses(incident.model_copy(update=update)))
+            incidents.append(incident.model_copy(update=update))
     runs = [
         run.model_copy(update={"id": f"r{row_id}"})
         for run, row_id in zip(diagnosis.runs, recorded.runs, strict=True)
@@ -124,13 +123,3 @@ def _origin_of(source: str) -> FileOrigin:
     except OSError:
         pass
     return FileOrigin(None, datetime.now())
-
-
-def _without_guesses(incident: Incident) -> Incident:
-    """The release that is known to have worked replaces the guess at one."""
-    if incident.history and incident.history.last_working_release:
-        # Imported late, because it loads the table of releases.
-        from vtrace.advise.versions import is_guessed_downgrade
-
-        incident.fixes = [fix for fix in incident.fixes if not is_guessed_downgrade(fix.summary)]
-    return incident
