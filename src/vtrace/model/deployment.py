@@ -1,11 +1,14 @@
 """What is run, and on what. A log describes one; so does a launch that has not started."""
 
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
-from vtrace.model.checkpoint import ModelFiles
 from vtrace.model.machine import Gpu, Host
 from vtrace.model.run import Run
-from vtrace.model.surroundings import Surroundings
+
+if TYPE_CHECKING:
+    from vtrace.model.checkpoint import ModelFiles
+    from vtrace.model.surroundings import Surroundings
 
 
 @dataclass
@@ -17,8 +20,8 @@ class Deployment:
     # The rest is known only to `vtrace check`. `gpus` may repeat one card as often as is needed,
     # so the count is apart.
     gpu_count: int | None = None
-    files: ModelFiles | None = None
-    surroundings: Surroundings | None = None
+    files: "ModelFiles | None" = None
+    surroundings: "Surroundings | None" = None
 
     @property
     def unresolved(self) -> list[str]:

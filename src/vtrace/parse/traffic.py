@@ -137,7 +137,7 @@ class TrafficReader:
     def _keep_in_tail(self, block: _Block) -> None:
         self._tail.append(block)
         self._tail_bytes += len(block.data)
-        if _POST_MARK in block.data:
+        if block.data.rfind(_POST_MARK) >= 0:
             self._last_with_post = block
         oldest_needed = block.first + block.lines - TAIL_LINES
         while len(self._tail) > 1 and (

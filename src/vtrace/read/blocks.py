@@ -1,6 +1,7 @@
 """Cuts a stream of bytes into blocks of whole UTF-8 lines. Every reader of a log starts here."""
 
 from collections.abc import Iterable, Iterator
+from io import BytesIO
 
 from vtrace.read.encoding import Transcoder
 from vtrace.read.streams import CHUNK_BYTES, Chunks
@@ -11,6 +12,11 @@ MAX_LINE_BYTES = 1 << 20
 def count_lines(block: bytes) -> int:
     # Twice as fast as bytes.count.
     return len(block) - len(block.replace(b"\n", b""))
+
+
+def split_lines(block: bytes) -> list[bytes]:
+    """Each with its line feed. Faster than bytes.split."""
+    return BytesIO(block).readlines()
 
 
 def ended(block: bytes) -> bytes:

@@ -5,21 +5,24 @@ in the same places. Each shape is studied once. After that, a line costs one loo
 """
 
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterable
 from functools import cached_property
+from itertools import count
 from operator import itemgetter
 
 from vtrace.read.layer import Envelope
 from vtrace.read.literals import ZEROS, LiteralSet
 from vtrace.read.prompts import is_in_prompt
 
-# A line's words, and the parts of it whose digits matter.
-Kind = tuple[bytes, object]
-Rule = tuple[bytes, Callable[[bytes], object]]
+# Lines with the same words, and the same digits where digits matter, have the same number.
+Kind = int
+# For one shape: the kind for each set of those digits, how to get them from a line, and its length.
+Rule = tuple[dict[object, Kind], Callable[[bytes], object], int]
 
 _MAX_LINE_BYTES = 4000
-_MAX_REMEMBERED_BYTES = 2 << 20
-_BYTES_PER_ENTRY = 100
+_MAX_REMEMBERED_BYTES = 4 << 20
+_BYTES_PER_ENTRY = 300
 # The process, the logger, the HTTP status, and whether a progress bar is full.
 _MATTERS = (
     rb"\([^()]{0,80}pid=0[^()]{0,60}\)|\[rank0+\]|\.[a-z]+:0+\]|HTTP/[0.]+\\*\" 000|000%"
@@ -27,7 +30,9 @@ _MATTERS = (
 )
 # A progress bar's drawing, an id in hexadecimal, and a number with its padding.
 _VARIES = rb"%\|[^|a-z]*\||\b(?=[a-f-]*0)[0a-f][0a-f-]{7,}\b|(?<=[,:]) +0+|0+"
-_NEVER_KNOWN: Rule = (b"", len)
+# Numbers are never used twice, so a kind that was forgotten is not taken for another.
+_NUMBERS = count()
+_MAX_KINDS = 20_000
 
 
 class Kinds:
@@ -40,12 +45,13 @@ class Kinds:
         self._rules: dict[bytes, Rule] = {}
         # For the shapes that were searched: the rule, or None if they hold no literal.
         self._searched: dict[bytes, Rule | None] = {}
-        self._remembered_bytes = 0
+        self._by_words: dict[bytes, dict[object, Kind]] = {}
+        self._remembered_bytes = self._kind_count = 0
 
     def of_line(self, line: bytes) -> Kind:
         shape = line.translate(ZEROS)
-        words, digits_of = self._rules.get(shape) or self._study(shape)
-        return words, digits_of(line)
+        kinds, digits_of, _ = self._rules.get(shape) or self._study(shape)
+        return kinds[digits_of(line)]
 
     def can_tell(self, line: bytes, *, needs_label: bool) -> bool:
         """Among several replicas, a line without a label may belong to any of them."""
@@ -55,14 +61,19 @@ class Kinds:
 
     def rules_of(self, shapes: list[bytes]) -> list[Rule | None]:
         """Each shape's rule, or None if no line of that shape can hold a literal."""
-        if self._remembered_bytes > _MAX_REMEMBERED_BYTES:
-            self._forget()
         searched = self._searched
         try:
             return list(map(searched.__getitem__, shapes))
         except KeyError:
             self._search(list(set(shapes).difference(searched)))
         return list(map(searched.__getitem__, shapes))
+
+    def limit_memory(self) -> None:
+        if self._remembered_bytes > _MAX_REMEMBERED_BYTES or self._kind_count > _MAX_KINDS:
+            self._rules.clear()
+            self._searched.clear()
+            self._by_words.clear()
+            self._remembered_bytes = self._kind_count = 0
 
     def _search(self, shapes: list[bytes]) -> None:
         searched = self._searched
@@ -83,15 +94,13 @@ class Kinds:
                 searched[shape] = self._rule_of(shape)
 
     def _study(self, shape: bytes) -> Rule:
-        if self._remembered_bytes > _MAX_REMEMBERED_BYTES:
-            self._forget()
         self._remembered_bytes += len(shape) + _BYTES_PER_ENTRY
         rule = self._rules[shape] = self._rule_of(shape)
         return rule
 
     def _rule_of(self, shape: bytes) -> Rule:
         if len(shape) > _MAX_LINE_BYTES:
-            return _NEVER_KNOWN
+            return defaultdict(self._new_kind), len, len(shape)
         # With a line feed in front, as the labels and some literals expect.
         text = b"\n" + shape
         spans = [found.span() for found in self._matters.finditer(text)]
@@ -99,12 +108,14 @@ class Kinds:
             spans += (found.span(2) for found in re.finditer(label, text))
         spans += sorted(self._literals.with_digits.spans_in(text))
         parts = [slice(max(start - 1, 0), end - 1) for start, end in spans]
-        return self._varies.sub(b"0", shape), itemgetter(*parts or [slice(0)])
+        kinds = self._by_words.setdefault(
+            self._varies.sub(b"0", shape), defaultdict(self._new_kind)
+        )
+        return kinds, itemgetter(*parts or [slice(0)]), len(shape)
 
-    def _forget(self) -> None:
-        self._rules.clear()
-        self._searched.clear()
-        self._remembered_bytes = 0
+    def _new_kind(self) -> Kind:
+        self._kind_count += 1
+        return next(_NUMBERS)
 
     @cached_property
     def _matters(self) -> re.Pattern[bytes]:

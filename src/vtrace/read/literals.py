@@ -12,6 +12,8 @@ _KEY_BYTES = 8
 _BYTES_PER_COMPILED_LITERAL = 400
 _BYTES_PER_CALL = 300
 _MAX_LOOKUPS = 1 << 20
+# A block this long is a full one, so more will follow.
+_SIGN_OF_MORE = 250_000
 _MAX_REMEMBERED_LENGTH = 1000
 _FALSE_HITS_BEFORE_RETUNING = 200_000
 
@@ -44,6 +46,8 @@ class LiteralSet:
 
     def ends_in(self, data: bytes) -> list[int]:
         """The offset just past each hit, ascending."""
+        if len(data) > _SIGN_OF_MORE:
+            self._lookups_left = 0
         if not self._is_worth_compiling(data):
             return sorted(end for end, _ in self._look_up(data))
         if self._sieve is None or self._sieve.false_hits > _FALSE_HITS_BEFORE_RETUNING:

@@ -3,6 +3,7 @@
 from bisect import bisect_left, bisect_right
 from itertools import accumulate, compress, takewhile
 
+from vtrace.read.blocks import split_lines
 from vtrace.read.kinds import Kind, Kinds
 from vtrace.read.literals import ZEROS, LiteralSet
 from vtrace.read.prompts import is_in_prompt
@@ -11,9 +12,7 @@ from vtrace.read.repeats import Repeats
 
 def pieces_of(lines: bytes, *, at_returns: bool) -> list[bytes]:
     """Each with its line end. A progress bar draws itself many times on one line."""
-    if at_returns or b"\r" not in lines:
-        return lines.splitlines(keepends=True)
-    return [line + b"\n" for line in lines.split(b"\n")[:-1]]
+    return lines.splitlines(keepends=True) if at_returns and b"\r" in lines else split_lines(lines)
 
 
 class FewMarks:
@@ -59,10 +58,12 @@ class ManyMarks:
         self._block = block
         shapes = pieces_of(block.translate(ZEROS), at_returns=at_returns)
         rules = kinds.rules_of(shapes)
-        pieces = pieces_of(block, at_returns=at_returns)
-        self._ends = list(compress(accumulate(map(len, pieces)), rules))
-        marked = zip(filter(None, rules), compress(pieces, rules), strict=True)
-        self._kinds = [(words, digits_of(piece)) for (words, digits_of), piece in marked]
+        self._ends = list(compress(accumulate(map(len, shapes)), rules))
+        marked = zip(filter(None, rules), self._ends, strict=True)
+        self._kinds = [
+            kinds[digits_of(block[end - length : end])]
+            for (kinds, digits_of, length), end in marked
+        ]
 
     def pass_repeats(self, position: int, stop: int, repeats: Repeats) -> int:
         """Count the repeats on the way. Returns the offset of the next line to decode."""

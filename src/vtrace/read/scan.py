@@ -214,6 +214,7 @@ class Scanner:
 
     def _search(self, block: bytes, literals: LiteralSet) -> tuple[FewMarks | ManyMarks, Stops]:
         assert self._kinds
+        self._kinds.limit_memory()
         stops = Stops(block, self._unwrapper.envelopes, is_deep=self.next_number > _DEEP_LINES)
         if self._has_many_repeats:
             return ManyMarks(block, self._kinds, self._is_bare), stops

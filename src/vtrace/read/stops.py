@@ -2,11 +2,12 @@
 
 import re
 from bisect import bisect_left
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator, Sequence
 from functools import cache
 from itertools import accumulate
+from operator import itemgetter
 
-from vtrace.read.blocks import count_lines
+from vtrace.read.blocks import count_lines, split_lines
 from vtrace.read.engine import Engine
 from vtrace.read.layer import Envelope
 
@@ -27,13 +28,12 @@ class Stops:
             if envelope.labels:
                 patterns.append(envelope.labels)
         self._forced = [*sorted({block.rfind(b"\n", 0, end - 1) + 1 for end in marks}), len(block)]
-        # Each line's label, or one for all lines. It is None above the block's first label.
-        self._labels: list[object] = _labels_in(block, patterns) if patterns else [None]
-        self.is_mixed = len(self._labels) > 1
-        self._lines = block.splitlines(keepends=True) if self.is_mixed else [block]
-        if len(self._lines) != len(self._labels):
-            self._lines = [line + b"\n" for line in block.split(b"\n")[:-1]]
-        self._starts = list(accumulate(map(len, self._lines), initial=0))
+        lines, labels = _labels_in(block, patterns) if patterns else ([block], [None])
+        # Each line and its label, or the block and its one label. None is above the first label.
+        self._lines = lines
+        self._labels: Sequence[object] = labels
+        self.is_mixed = len(labels) > 1
+        self._starts = list(accumulate(map(len, lines), initial=0))
         self._distinct = set(self._labels) - {None}
         self._next_new = 0
 
@@ -66,7 +66,8 @@ class Stops:
             return
         first, last = bisect_left(self._starts, start), bisect_left(self._starts, end)
         labels, lines = self._labels[first:last], self._lines[first:last]
-        last_of = dict(zip(labels, range(len(labels)), strict=True))
+        newest_first = labels[::-1]
+        last_of = {label: len(labels) - 1 - newest_first.index(label) for label in set(labels)}
         parts = {label: [b"\n"] * (index + 1) for label, index in last_of.items()}
         for index, label in enumerate(labels):
             parts[label][index] = lines[index]
@@ -87,17 +88,16 @@ def _engine_of(envelope: Envelope) -> Engine:
     return Engine(list(envelope.stops), literal=False)
 
 
-def _labels_in(block: bytes, patterns: list[bytes]) -> list[object]:
+def _labels_in(block: bytes, patterns: list[bytes]) -> tuple[list[bytes], Sequence[object]]:
     # With a line feed in front, a match that starts at one has the offset of its own line.
-    text, line_count = b"\n" + block, count_lines(block)
-    first = re.search(patterns[0], text) if len(patterns) == 1 else None
-    # A label with no name starts its line, so a line has at most one.
-    if first and not first[1]:
-        if text.count(first[0]) == line_count:
-            return [first[2]]
-        values = re.findall(patterns[0].replace(b"()", b"", 1), text)
-        if len(values) == line_count:
-            return values
+    text = b"\n" + block
+    first = re.match(patterns[0], text) if len(patterns) == 1 else None
+    is_likely_one = first and block.startswith(first[0][1:], block.find(b"\n") + 1)
+    if first and is_likely_one and text.count(first[0]) == count_lines(block):
+        return [block], [first[2]]
+    lines = split_lines(block)
+    if first and (values := _labels_of_width(lines, patterns[0], first.end() - 1)):
+        return (lines, values) if values.count(first[2]) < len(lines) else ([block], values[:1])
     changes = sorted(change for pattern in patterns for change in _changes_in(text, pattern))
     labels: list[object] = []
     latest: dict[object, bytes] = {}
@@ -107,8 +107,19 @@ def _labels_in(block: bytes, patterns: list[bytes]) -> list[object]:
         labels += [label] * block.count(b"\n", passed, offset)
         passed, latest[name] = offset, value
         label = frozenset(latest.items())
-    labels += [label] * (line_count - len(labels))
-    return labels[:1] if labels.count(label) == line_count else labels
+    labels += [label] * (len(lines) - len(labels))
+    return ([block], labels[:1]) if labels.count(label) == len(lines) else (lines, labels)
+
+
+def _labels_of_width(lines: list[bytes], pattern: bytes, width: int) -> list[bytes]:
+    """Labels usually have one width, and cutting them off is much faster than matching each."""
+    starts = list(map(itemgetter(slice(width)), lines))
+    values = {}
+    for start in set(starts):
+        if not (found := re.match(pattern, b"\n" + start)):
+            return []
+        values[start] = found[2]
+    return list(map(values.__getitem__, starts))
 
 
 def _changes_in(text: bytes, pattern: bytes) -> Iterator[tuple[int, tuple[bytes, bytes], bytes]]:
