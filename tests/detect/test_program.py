@@ -222,3 +222,20 @@ def test_the_noise_of_a_finished_program_is_no_incident(ending):
 @pytest.mark.parametrize("ending", [error(KILLED_LOADER, WORKER_LOOP), LOST_STORE])
 def test_a_helper_that_is_lost_during_training_is_a_failure(ending):
     assert [incident.severity for incident in serious(STARTED + steps(1, 3) + ending)] == ["fatal"]
+
+
+def test_the_frames_shown_are_those_of_the_worker_not_of_the_relay():
+    message = "CUDA error: an illegal memory access was encountered in kernel 7"
+    worker = error("RuntimeError: in kernel 7", (f"{SITE}/vllm/v1/worker/runner.py", 5, "forward"))
+    relay = error(
+        f"RuntimeError: Worker failed with error '{message}', please check the stack trace above",
+        (f"{SITE}/vllm/v1/executor/multiproc_executor.py", 394, "get_response"),
+    )
+    log = (
+        start() + logged("Worker pid=30", "ERROR", worker.strip()) + raw("EngineCore pid=20", relay)
+    )
+
+    shown = " ".join(cited.text for cited in serious(log)[0].evidence)
+
+    assert "runner.py" in shown
+    assert "get_response" not in shown

@@ -62,4 +62,5 @@ def _has_the_bug(bug: Bug, run: Run) -> bool | None:
 
 
 def _from_thread(rule: FixRule, bug: KnownBug) -> FixRule:
-    return rule.model_copy(update={"proof": "thread", "source": bug.thread})
+    """Most releases in a `[bug]` table were read from the source, so the fix stays inferred."""
+    return rule.model_copy(update={"source": bug.thread})

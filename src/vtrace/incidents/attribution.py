@@ -18,8 +18,10 @@ _QUOTE_LENGTH = 160
 _LINE = re.compile(r", line (\d+)")
 
 
-def attribute(incident: Incident, root: Candidate) -> None:
-    origin, run, signature = root.origin, root.log.run, root.signature
+def attribute(incident: Incident, root: Candidate, relayed: Candidate | None) -> None:
+    """If the root only quotes the error of another process, `relayed` has the real frames."""
+    raiser = relayed if relayed and relayed.origin.raised_by else root
+    origin, run, signature = raiser.origin, root.log.run, root.signature
     incident.involves_vllm = origin.involves_vllm
     if not (origin.involves_vllm or (signature and signature.outside_vllm)):
         _keep_general_advice(incident)
@@ -32,7 +34,7 @@ def attribute(incident: Incident, root: Candidate) -> None:
             incident.project = owner.name
         elif incident.project in (None, "vLLM"):
             incident.project = origin.raised_by.name
-        _show_frames(incident, root.event, origin)
+        _show_frames(incident, raiser.event, origin)
         incident.explanation = f"{incident.explanation} {_whose(root, origin)}".strip()
     _show_innermost(incident, root)
     if run.engine != "vLLM":

@@ -54,7 +54,7 @@ class IncidentBuilder:
 
     def _describe(self, fault: Fault, run: RunEvidence) -> Incident:
         root, log = fault.root, run.log
-        same = [root, *fault.repeats]
+        same, relayed = [root, *fault.repeats], relayed_errors(fault)
         incident = Incident(
             fingerprint=fingerprint_of(root),
             count=1 if fault.severity == "fatal" or root.role == "hazard" else times_seen(same),
@@ -69,7 +69,7 @@ class IncidentBuilder:
             processes=sorted({p for c in same if c.event for p in c.event.count_by_process if p}),
             evidence=[candidate.cause for candidate in fault.support],
             consequences=_distinct(fault.consequences),
-            traceback=_traceback_of([*relayed_errors(fault), *same, *fault.consequences[:1]]),
+            traceback=_traceback_of([*relayed, *same, *fault.consequences[:1]]),
         )
         deployment = Deployment(log.run, self.case.gpus, self.case.host)
         if root.match is None:
@@ -80,7 +80,7 @@ class IncidentBuilder:
             explain(incident, match, deployment, log, self.library)
             incident.evidence += notes.citations
             incident.explanation = self._with_remarks(incident.explanation, notes.remarks)
-        attribute(incident, root)
+        attribute(incident, root, next(iter(relayed), None))
         add_guidance(incident, root, deployment, self.library)
         return incident
 

@@ -68,7 +68,7 @@ def sequences_for_smaller_cache(inputs: Inputs) -> Computed | None:
 
 def cost_of_room(inputs: Inputs) -> Computed:
     freed = _cut(inputs).freed_gib
-    cost = f"about {size_text(freed)} of KV cache" if freed else "a smaller KV cache"
+    cost = f"about {size_text(freed)} less KV cache" if freed else "a smaller KV cache"
     return Computed(
         f"{cost}, and a shorter maximum context" if context_for_smaller_cache(inputs) else cost
     )
