@@ -8,6 +8,7 @@ from vtrace.advise.formulas import formulas
 from vtrace.advise.formulas.inputs import CannotHelpError, Computed, Inputs
 from vtrace.advise.guards import guarded
 from vtrace.advise.merging import merge_json
+from vtrace.advise.upgrades import fit_upgrade
 from vtrace.launch.editing import corrected
 from vtrace.launch.secrets import Secrets
 from vtrace.launch.settings import given, in_effect, release_of_run
@@ -87,7 +88,7 @@ def _work_out(rule: FixRule, inputs: Inputs, scene: Scene | None) -> Fix | None:
         fix.command = fill(rule.command, inputs.values, quote)
     elif edits:
         _add_launch(fix, run, secrets)
-    return fix
+    return fit_upgrade(fix, run)
 
 
 def _edits(action: Action, rule: ChangeRule, inputs: Inputs) -> tuple[Edit, ...]:

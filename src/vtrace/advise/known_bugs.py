@@ -1,14 +1,11 @@
 """What a signature's `[bug]` table means for the release that one run has."""
 
-import re
-
+from vtrace.advise.upgrades import is_prerelease
 from vtrace.advise.versions import downgrade_to, release_range, upgrade_to
 from vtrace.library.schema import Bug, FixRule
 from vtrace.model.guidance import KnownBug
 from vtrace.model.run import Run
 from vtrace.upstream.table import number_of
-
-_PRERELEASE = re.compile(r"\d\.?(?:dev|rc)")
 
 
 def known_bug(bug: Bug, run: Run) -> KnownBug:
@@ -50,8 +47,7 @@ def _has_the_bug(bug: Bug, run: Run) -> bool | None:
     if not first:
         return None
     fixed, good = number_of(bug.fixed_in), number_of(bug.last_good)
-    # A nightly or a release candidate is named for a release that comes after it.
-    if first == fixed and _PRERELEASE.search(run.vllm_version or ""):
+    if first == fixed and is_prerelease(run):
         return None
     if (fixed and first >= fixed) or (good and last <= good):
         return False

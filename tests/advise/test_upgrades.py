@@ -1,0 +1,46 @@
+import pytest
+
+from launch_logs import start
+from vtrace.advise.upgrades import fit_upgrade
+from vtrace.app.diagnose.case import diagnose_text
+from vtrace.model.fix import Fix
+from vtrace.model.run import Run
+from vtrace.upstream.table import latest_release
+
+NEWEST = latest_release().samples[-1]
+
+
+def fitted(summary, version):
+    return fit_upgrade(Fix(summary=summary, proof="thread"), Run(source="-", vllm_version=version))
+
+
+@pytest.mark.parametrize("version", [NEWEST, "9.1.0"])
+def test_on_the_newest_release_an_upgrade_is_worded_as_a_later_one(version):
+    log = start("{}", version) + "RuntimeError: The numTokensPerPage must be 0 or power of 2.\n"
+    fixes = diagnose_text(log).incidents[0].fixes
+    (upgrade,) = (fix.summary for fix in fixes if fix.summary.startswith("Upgrade vLLM"))
+
+    assert upgrade.endswith(f"a later release than {version}, if there is one, or a nightly build")
+
+
+def test_no_thread_confirms_a_release_that_is_not_known():
+    assert fitted("Upgrade vLLM", NEWEST).proof == "inferred"
+
+
+@pytest.mark.parametrize("version", ["0.24.0", "0.30.1", NEWEST])
+def test_an_upgrade_to_a_release_that_the_run_has_reached_is_dropped(version):
+    assert fitted("Upgrade vLLM to 0.24 or later", version) is None
+
+
+@pytest.mark.parametrize(
+    ("summary", "version"),
+    [
+        ("Upgrade vLLM", None),
+        ("Upgrade vLLM", "0.30.0"),
+        ("Upgrade vLLM to 0.24 or later", "0.23.0"),
+        ("Upgrade vLLM to 0.24 or later", "0.24.0rc1"),
+        ("Upgrade vllm-ascend", NEWEST),
+    ],
+)
+def test_other_upgrades_stay_as_they_are(summary, version):
+    assert fitted(summary, version) == Fix(summary=summary, proof="thread")
