@@ -56,6 +56,15 @@ def test_a_config_file_leaves_secrets_and_variables_to_the_command():
     assert '"$VLLM_API_KEY"' in text
 
 
+@pytest.mark.parametrize(("version", "reads_lists"), [("0.10.0", False), ("0.10.2", True)])
+def test_a_list_stays_in_the_command_of_a_release_that_cannot_read_it(version, reads_lists):
+    arguments = "{'model': 'm', 'served_model_name': ['a', 'b'], 'tensor_parallel_size': 8}"
+    text = printed(start(arguments, version), "config")
+
+    assert ("served-model-name" in yaml.safe_load(text)) == reads_lists
+    assert ("command: --served-model-name a b" in text) != reads_lists
+
+
 def test_a_launch_that_is_partly_known_gives_the_changes_alone():
     text = printed("", "kubernetes")
     assert yaml.safe_load(text) == {"args": ["--tensor-parallel-size", "4"]}

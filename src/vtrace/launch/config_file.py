@@ -13,6 +13,8 @@ from vtrace.model.run import Run
 from vtrace.upstream.table import Release, release_for
 
 CONFIG = "--config"
+# Earlier releases pass a list on as one word, such as "['a', 'b']".
+LISTS_SINCE = "0.10.2"
 _MAX_BYTES = 2**20
 
 
@@ -60,7 +62,7 @@ def _words(flag: str, value: Any, release: Release) -> list[str]:
         return [f"--no-{flag[2:]}"] if is_toggle and not flag.startswith("--no-") else []
     if value is True:
         return [flag]
-    if isinstance(value, list):
+    if isinstance(value, list) and not release.is_before(LISTS_SINCE):
         return [flag, *map(str, value)] if value else []
     return [flag, json.dumps(value, default=str) if isinstance(value, dict) else str(value)]
 

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any, Literal
 
 from vtrace.launch.arguments import MODEL, data_of, group
+from vtrace.launch.config_file import LISTS_SINCE
 from vtrace.launch.editing import corrected, flag_of
 from vtrace.launch.writing import quote, split_placeholders
 from vtrace.model.check import Check
@@ -121,15 +122,16 @@ def _config(launch: Launch, version: str | None) -> tuple[dict[str, Any], list[s
     outside = [f"{name}={quote(value, secrets)}" for name, value in launch.env.items()]
     for flag, text in launch.flags.items():
         value = data_of(text)
+        is_list = isinstance(value, list) and release.spec(flag).get("kind") != "json"
+        is_misread = is_list and release.is_before(LISTS_SINCE)
         # The file expands no variables.
-        if len(split_placeholders(text, secrets)) > 1:
+        if is_misread or len(split_placeholders(text, secrets)) > 1:
             own = (a for a in group(launch.arguments, version) if a.flag.partition(".")[0] == flag)
             outside += [quote(word, secrets) for argument in own for word in argument.words]
         elif value is False:
             # Older releases skip a key that is false, but every one that has the flag reads this.
             document[f"no-{flag[2:]}"] = True
         elif flag != "--config":
-            is_list = isinstance(value, list) and release.spec(flag).get("kind") != "json"
             is_plain = is_list or value is True or str(value) == text
             document[flag[2:]] = value if is_plain else text
     remarks = []
