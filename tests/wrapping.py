@@ -131,6 +131,7 @@ LABELLED = {
     "journald": _each(lambda line, name: f"Mar 02 17:00:01 gpu1 {name}[7]: {line}"),
     "journald-iso": _each(lambda line, name: f"2026-03-02T17:00:01+0000 gpu1 {name}[7]: {line}"),
     "journald-full": _each(lambda line, name: f"Mon 2026-03-02 17:00:01 UTC h {name}[7]: {line}"),
+    "journald-unix": _each(lambda line, name: f"1772470801.250000 gpu1 {name}[7]: {line}"),
     "journald-json": _each(lambda line, name: json.dumps(_journal_record(line, name))),
     "loki": _each(
         lambda line, name: _go_json({"labels": {"pod": name}, "line": line, "timestamp": STAMP})

@@ -12,7 +12,7 @@ _ZONE = r"(?:Z|[+-]\d\d:?\d\d)"
 _SYSLOG_TIME = (
     rf"(?:(?P<month>{'|'.join(_MONTHS)}) (?P<day>[ \d]?\d) (?P<clock>{_CLOCK})(?:\.\d+)?"
     rf"|(?:[A-Z][a-z]{{2}} )?\d{{4}}-(?P<date>\d\d-\d\d)[T ](?P<iso_clock>{_CLOCK})(?:\.\d+)?"
-    rf"(?:{_ZONE}| [A-Z+\-\d]{{3,5}})|\[ *\d+\.\d{{6}}\])"
+    rf"(?:{_ZONE}| [A-Z+\-\d]{{3,5}})|\[ *\d+\.\d{{6}}\]|\d{{10}}\.\d{{6}})"
 )
 _JOURNAL_LINE = re.compile(
     _SYSLOG_TIME + r" (?P<host>[\w.-]+) (?P<program>[\w.@/-]+)(?P<pid>\[\d+\])?:(?: |$)"
@@ -36,7 +36,7 @@ _PLAIN = Envelope()
 _JOURNAL = Envelope(
     # These belong to the replica of the line above, whatever their own label.
     stops=(rb" kernel: ", rb" systemd\["),
-    labels=rb"\n()[^\n]{0,24}?(?:\d\d:\d\d:\d\d[^ ]*(?: [A-Z]{3,4})?|\d\])"
+    labels=rb"\n()[^\n]{0,24}?(?:\d\d:\d\d:\d\d[^ ]*(?: [A-Z]{3,4})?|\d\]|\d{10}\.\d{6})"
     rb" ([\w.-]+ [\w.@/-]+)[\[:]",
 )
 _LOGCLI = Envelope(labels=rb"\n()[^ \n]+ (\{[^}\n]*\})")
