@@ -121,6 +121,7 @@ COMMON = [
     f"{LOGGED}ValueError: {TOO_LONG}".replace("APIServer pid=1", "ApiServer_{few} pid=1{few}"),
     f"{API}ERROR 03-02 {{clock}} [otter.py:1{{few}}] request {{id}} lost its fish",
     f"{API}DEBUG 03-02 {{clock}} [utils.py:31] create_error_response called with OtterError",
+    f"{API}ERROR 03-02 {{clock}} [otter.py:5] Error in preprocessing prompt inputs: {TOO_LONG}",
     f"{ENGINE}WARNING 03-02 {{clock}} [otter.py:7] Unsupported fish {{n}}",
 ]
 BARS = [
@@ -194,6 +195,14 @@ def test_lines_that_differ_in_their_numbers_are_counted_but_not_parsed(replicas,
     assert [incident.count for incident in diagnosis.incidents] == [3000 * replicas]
     assert [run.traffic.statuses["400"] for run in diagnosis.runs] == [3000] * replicas
     assert len(fed) < 600
+
+
+def test_the_line_that_introduces_a_traceback_is_found():
+    frames = [line.rpartition("] ")[2] for line in crash()[1:7]]
+    lines = [*START, *traffic(100), "No fast kernel; falling back.", *frames, *traffic(100)]
+
+    assert diagnose_lines(lines) == diagnose_lines(lines, plain=True)
+    assert CAUSE not in [incident.cause.text for incident in diagnose_lines(lines).incidents]
 
 
 def test_a_number_that_a_signature_names_is_not_passed_over():

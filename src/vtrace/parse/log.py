@@ -8,7 +8,7 @@ from functools import cache
 from vtrace.launch.command import read_echoed_command
 from vtrace.model.records import Entry, Event, Line, RunLog, Statement
 from vtrace.model.run import Run
-from vtrace.parse import memory, secrets, settings, tracebacks, traffic
+from vtrace.parse import memory, records, secrets, settings, tracebacks, traffic
 from vtrace.parse.continued import ContinuedCommand
 from vtrace.parse.events import MAX_EVENTS
 from vtrace.parse.finished_runs import FinishedRuns
@@ -37,7 +37,13 @@ _COMPLAINT_LITERALS += (
     ".cpp:",
     *(f"{lead}E{month:02}" for lead in "\n :" for month in range(1, 13)),
 )
-LITERALS = (*_FACT_LITERALS, *_COMPLAINT_LITERALS, *tracebacks.LITERALS, *traffic.LITERALS)
+LITERALS = (
+    *_FACT_LITERALS,
+    *_COMPLAINT_LITERALS,
+    *tracebacks.LITERALS,
+    *records.LITERALS,
+    *traffic.LITERALS,
+)
 
 _COMPLAINT = re.compile(
     r"(?:^|[:\]] +)(?:(?:\w+ )?(?:error|Error|ERROR)|fatal|FATAL): +\S"
@@ -72,7 +78,8 @@ class LogParser:
 
     @property
     def wants_next_line(self) -> bool:
-        return self._records.is_open or self._command.is_open
+        is_routine = self._builder.has_served_with_exception
+        return self._records.is_open(apart_from_errors=is_routine) or self._command.is_open
 
     @property
     def loop(self) -> Loop | None:
@@ -143,11 +150,15 @@ class LogParser:
 
     def _repeat(self, entry: Entry, count: int) -> None:
         """Take the last of these lines. All of them were skipped, and that is not done again."""
+        for literal in self._watch.clues_in(entry.text):
+            self._builder.note_clue(literal, entry)
         if self._records.take(entry):
-            if record := self._records.lone_error(entry):
-                record.is_routine = True
-                if count > 1 and (event := record.close()):
-                    self._builder.add(event, count - 1)
+            if (
+                count > 1
+                and (record := self._records.lone_error(entry))
+                and (event := record.close())
+            ):
+                self._builder.add(event, count - 1)
             return
         for literal in _fact_literals().found_in(entry.text):
             self._read_fact(literal, entry)
@@ -175,9 +186,10 @@ class LogParser:
             self._read_fact(literal, entry)
         for literal in clues:
             self._builder.note_clue(literal, entry)
-        if in_record:
-            return not facts and not clues and self._is_routine_error(entry)
         builder = self._builder
+        has_new_clue = bool(clues) and not builder.thins_clues_of(entry)
+        if in_record:
+            return not facts and not has_new_clue and self._is_routine_error(entry)
         if builder.log.run.launch.style != "serve":
             builder.host_work.feed(entry)
         builder.traffic.feed(entry)
@@ -187,7 +199,7 @@ class LogParser:
             builder.add(event := _line_event(entry))
             if event.phase != "serving":
                 return False
-        if clues or not _REDRAWN.issuperset(facts) or self.wants_next_line:
+        if has_new_clue or not _REDRAWN.issuperset(facts) or self.wants_next_line:
             return False
         if self._records.is_beside_record(entry) or self._is_starting(entry):
             return False
@@ -196,9 +208,9 @@ class LogParser:
     def _is_routine_error(self, entry: Entry) -> bool:
         record = self._records.lone_error(entry)
         event = record and record.close()
-        if not (record and event and self._builder.has_seen(event)):
+        if not (event and self._builder.has_seen(event)):
             return False
-        return self._records.make_routine(record)
+        return self._records.repeats_lone_error(entry) and not self.wants_next_line
 
     def _is_starting(self, entry: Entry) -> bool:
         """Few lines of a start repeat, so learning them would not pay."""

@@ -12,7 +12,8 @@ _PATIENCE_AFTER = 60
 _MAX_OPEN = 256
 _HEADING_REACH = 40
 _PYTHON_WARNING = re.compile(r"\S+:\d+: \w*Warning: .*:$")
-_ANNOUNCES = re.compile(r"Exception|--- Logging error|[Ff]alling back|[Rr]etrying")
+LITERALS = ("Exception", "--- Logging error", "alling back", "etrying")
+_ANNOUNCES = re.compile("|".join(LITERALS))
 
 Stream = tuple[str | None, str | None]
 
@@ -23,24 +24,19 @@ class Records:
         self._emit = emit
         self._open: dict[Stream, Record] = {}
         self._headings: dict[str | None, Entry] = {}
-        self._routine_streams: set[Stream] = set()
+        self._lone_streams: set[Stream] = set()
         self._next_sweep = 0
         self._warning: Entry | None = None
 
-    @property
-    def is_open(self) -> bool:
-        """Whether a record may go on in a line that the scan would not find."""
-        for record in self._open.values():  # noqa: SIM110 (this runs for each line)
-            if not record.is_routine:
-                return True
-        return False
+    def is_open(self, *, apart_from_errors: bool) -> bool:
+        """Each line of a logged error has ERROR in its header, so the scan finds it by itself."""
+        if not (apart_from_errors and self._open):
+            return bool(self._open)
+        return not all(_is_logged_error(record.first) for record in self._open.values())
 
     def lone_error(self, entry: Entry) -> Record | None:
-        """The record that this line opened, if it is a whole exception in one ERROR line.
-
-        Any further line of that record has the same header, so the scan finds it.
-        """
-        if entry.level != "ERROR" or not entry.logger:
+        """The record that this line opened, if it is a whole exception in one ERROR line."""
+        if not _is_logged_error(entry):
             return None
         record = self._open.get((entry.pid, entry.logger))
         is_lone = record and record.first is entry and record.is_complete and not record.heading
@@ -49,17 +45,15 @@ class Records:
     def is_beside_record(self, entry: Entry) -> bool:
         """Whether another line like this one may join a record, or be the heading of one."""
         stream = (entry.pid, entry.logger)
-        return stream in self._open or stream in self._routine_streams
+        return stream in self._open or stream in self._lone_streams
 
-    def make_routine(self, record: Record) -> bool:
-        """Let the scan go on past this record. False the first time for its logger."""
-        stream = (record.first.pid, record.first.logger)
-        if stream not in self._routine_streams:
-            if len(self._routine_streams) < _MAX_OPEN:
-                self._routine_streams.add(stream)
-            return False
-        record.is_routine = True
-        return True
+    def repeats_lone_error(self, entry: Entry) -> bool:
+        """Whether this process and logger have printed one before."""
+        stream = (entry.pid, entry.logger)
+        is_known = stream in self._lone_streams
+        if len(self._lone_streams) < _MAX_OPEN:
+            self._lone_streams.add(stream)
+        return is_known
 
     def take(self, entry: Entry) -> bool:
         """Whether the line is part of a record."""
@@ -74,7 +68,6 @@ class Records:
         if record is not None and _has_ended(record, entry.number):
             self._close(stream)
         elif record is not None:
-            record.is_routine = False
             interrupts = entry.level is not None and entry.logger is None
             if not interrupts and record.take(entry):
                 return True
@@ -142,6 +135,10 @@ class Records:
         self.truncated |= record.truncated
         if event := record.close():
             self._emit(event)
+
+
+def _is_logged_error(entry: Entry) -> bool:
+    return entry.level == "ERROR" and ".py:" in (entry.logger or "")
 
 
 def _has_ended(record: Record, number: int) -> bool:

@@ -7,6 +7,7 @@ from vtrace.model.clock import seconds_between
 from vtrace.model.phase import Phase, is_later
 from vtrace.model.records import Entry, Event, RunLog
 from vtrace.model.run import PhaseSpan, Run
+from vtrace.model.stable import stable_words
 from vtrace.parse.events import EventSet
 from vtrace.parse.host_work import HostWork
 from vtrace.parse.milestones import (
@@ -119,8 +120,23 @@ class RunBuilder:
     def note_clue(self, literal: str, entry: Entry) -> None:
         entry.text = entry.text[:MAX_KEPT_CHARACTERS]
         kept = self.log.clues.setdefault(literal, [])
+        if self.thins_clues_of(entry):
+            words = _words_of(entry)
+            if len(alike := [each for each in kept if _words_of(each) == words]) > 1:
+                kept.remove(alike[-1])
         kept.append(entry)
         del kept[:-_CLUES_KEPT]
+
+    def thins_clues_of(self, entry: Entry) -> bool:
+        """Of a line that each request may log, only the first and the latest are kept."""
+        self._note_traffic()
+        ready_line = self.log.ready_line
+        return entry.level is not None and ready_line is not None and ready_line < entry.number
+
+    @property
+    def has_served_with_exception(self) -> bool:
+        """After that, it makes no difference how soon the next one is noticed."""
+        return self._seen.exception and self.log.ready_line is not None
 
     def has_seen(self, event: Event) -> bool:
         """Whether it repeats an event of a run that is serving, and so stays in that phase."""
@@ -183,3 +199,7 @@ class RunBuilder:
             run.phases.append(PhaseSpan(phase=phase, line=number, time=time))
             if phase == "serving":
                 self.log.ready_line = number
+
+
+def _words_of(entry: Entry) -> tuple[str | None, str]:
+    return entry.logger, stable_words(entry.text)

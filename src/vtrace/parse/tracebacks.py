@@ -90,8 +90,6 @@ class Record:
         self.heading = heading
         self.last_number = first.number
         self.truncated = False
-        # One line that repeats an earlier error, so the lines below it need not be decoded.
-        self.is_routine = False
         self._chain: list[Statement] = []
         self._frames: list[Frame] = []
         self._frame_indent = 0
