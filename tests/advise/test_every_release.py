@@ -20,6 +20,9 @@ from vtrace.upstream.table import latest_release, number_of, release_for
 
 LIBRARY = builtin_library()
 SIGNATURES = [signature for signature in LIBRARY if signature.fix]
+# Its fix changes only how a value is spelled, as in `--enable-prefix-caching False`.
+RESPELLS = "unrecognized-arguments"
+WITH_CHANGES = [s for s in SIGNATURES if s.id != RESPELLS and any(f.changes for f in s.fix)]
 # The last patch of each minor release.
 RELEASES = list({number_of(version)[:2]: version for version in releases()}.values())
 NAME = re.compile(r"(?<![\w-])--[a-z][\w-]+|\bVLLM_[A-Z0-9_]+")
@@ -143,9 +146,7 @@ def test_fixes_are_valid_wherever_they_are_offered(signature):
     assert not problems, "; ".join(f"{text} ({at[0]} to {at[-1]})" for text, at in problems.items())
 
 
-@pytest.mark.parametrize(
-    "signature", [s for s in SIGNATURES if any(fix.changes for fix in s.fix)], ids=name_of
-)
+@pytest.mark.parametrize("signature", WITH_CHANGES, ids=name_of)
 def test_a_corrected_launch_differs_from_the_original_after_defaults(signature):
     unchanged = {}
     for source in distinct_examples(signature):
