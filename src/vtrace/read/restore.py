@@ -27,7 +27,8 @@ class RestoredLog:
         # These leave the pieces of a wrapped line next to each other.
         forms = set(self.forms) - {"indentation", "cut", "frame", "html", "one field"}
         is_wrapped = "wrap" in forms or "outer wrap" in forms
-        return "yaml" in forms or "marked wrap" in forms or (is_wrapped and len(forms) > 1)
+        is_hidden = forms & {"yaml", "marked wrap", "doubled spaces"}
+        return bool(is_hidden) or (is_wrapped and len(forms) > 1)
 
 
 def restore(chunks: Chunks, notes: list[str]) -> RestoredLog:

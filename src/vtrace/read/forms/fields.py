@@ -8,6 +8,8 @@ from vtrace.read.forms.sample import FieldReader, FieldValue, Sample, SavedLines
 from vtrace.read.forms.tables import table_reader
 
 _JSON_START = r'\s*(?:\[\s*(?:\[\s*)*(?:[{"]|$)|\{\s*(?:"|$)|"(?=.*\\n)(?:[^"\\]++|\\.)*+"?\s*$)'
+# Ansible prints a host and a verdict in front of a task's result.
+_LABEL = r'[^"{]{1,200} => \{(?:"|$)'
 _JSON_TOKEN = r'("(?:[^"\\]++|\\.)*+)("?)(\s*:)?|[\[\]{},]|-?\d[\d.eE+-]*'
 _PAIR = r'([\w.@-]+)=("(?:[^"\\]++|\\.)*+"|\S*)'
 _MAX_TITLE_LINES = 5
@@ -19,7 +21,7 @@ def field_reader(sample: Sample) -> FieldReader | None:
     if re.match(_YAML_START, sample.text):
         return _yaml_values
     for text in sample.plain[:_MAX_TITLE_LINES]:
-        if re.match(_JSON_START, text):
+        if re.match(_JSON_START, text) or re.match(_LABEL, text):
             return _json_values
         if re.match(rf"(?:{_PAIR} ){{2}}", text + " ") and '="' in text:
             return _logfmt_values
@@ -37,7 +39,7 @@ def _json_values(lines: SavedLines, notes: list[str]) -> Iterator[FieldValue]:
             del path[1:]
         if len(path) == 1:
             path[0] = line.first
-            if not re.match(_JSON_START, line.text):
+            if not (re.match(_JSON_START, line.text) or re.match(_LABEL, line.text)):
                 yield FieldValue((), line.text, line.first, line.last)
                 continue
         for token in tokens(line.text):

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Callable
 
-from vtrace.read.forms.sample import Sample, Step, each_text
+from vtrace.read.forms.sample import Sample, Step, each_text, looks_logged
 from vtrace.read.lines import without_colours
 
 _BORDER = r"[│┃║▕▐|]"
@@ -17,15 +17,19 @@ _WIDE_CHARACTERS = 40
 
 
 def learn_frame(sample: Sample) -> Step | None:
-    if not sample.starts:
+    # nvidia-smi's table has borders too.
+    if not sample.starts and not (_left_border(sample) and any(map(looks_logged, sample.plain))):
         return None
-    remove = _learn_border(sample) or _learn_line_end(sample) or _learn_padding(sample)
+    # If colour codes took room inside the frame, a wrap is found only while they are there.
+    counts_colours = "\x1b" in sample.text and _is_even(_texts_of(sample))
+    remove = None if counts_colours else _learn_border(sample)
+    remove = remove or _learn_line_end(sample) or _learn_padding(sample)
     if remove is None:
         return None
     left = _left_border(sample)
 
     def inside(text: str) -> str:
-        text = without_colours(text)
+        text = text if counts_colours else without_colours(text)
         return (
             ""
             if re.fullmatch(_TOP_OR_BOTTOM, text)
@@ -39,7 +43,9 @@ def learn_frame(sample: Sample) -> Step | None:
 
 def _left_border(sample: Sample) -> str:
     """It is also on the pieces of a wrapped line, which a prefix inside the frame is not."""
-    texts = [start.string for start in sample.starts]
+    texts = [text for text in sample.plain if re.match(_BORDER, text)]
+    if len(texts) * 2 <= len(sample.plain):
+        return ""
     for border in (texts[0][:2], texts[0][:1]):
         if re.fullmatch(_BORDER + " ?", border) and all(text.startswith(border) for text in texts):
             return border
@@ -74,15 +80,23 @@ def _learn_line_end(sample: Sample) -> Callable[[str], str] | None:
     if len(texts) < _MIN_LINES:
         texts = [text for text in sample.plain[:100] if not re.fullmatch(_TOP_OR_BOTTOM, text)]
     ends = sum(bool(re.search(_LINE_END, text[-8:])) for text in texts)
-    return _without_end if ends >= max(2, len(texts) * _SHARE) else None
+    needed = 1 if _left_border(sample) else 2
+    return _without_end if ends >= max(needed, len(texts) * _SHARE) else None
 
 
 def _learn_padding(sample: Sample) -> Callable[[str], str] | None:
     texts = sample.plain
     if sum(text.endswith("  ") for text in texts) * 10 <= len(texts):
         return None
-    is_even = Counter(map(len, texts)).most_common(1)[0][1] >= max(2, len(texts) * _SHARE)
-    return str.rstrip if is_even else None
+    return str.rstrip if _is_even(texts) or _is_even(_texts_of(sample)) else None
+
+
+def _texts_of(sample: Sample) -> list[str]:
+    return [line.text for line in sample.lines]
+
+
+def _is_even(texts: list[str]) -> bool:
+    return Counter(map(len, texts)).most_common(1)[0][1] >= max(2, len(texts) * _SHARE)
 
 
 def _left_of(text: str, column: int) -> str:

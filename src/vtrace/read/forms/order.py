@@ -16,7 +16,8 @@ _COUNTED = (
 _OWN_CLOCK = re.compile(r"[OGR] (\d\d-\d\d \d\d:\d\d:\d\d)")
 _ENOUGH_VOTES = 3
 _SHORT_LOG = 400
-_COMMAND = r"[+$] (?:\w+=\S* )*vllm serve "
+_FEW_LINES = 20
+_COMMAND = r"(?:^|[+$:] )(?:\w+=\S* )*vllm serve [\w./-]"
 _MIN_SHARE_WITH_TIME = 0.5
 _MAX_WHOLE_FIELDS = 3
 
@@ -36,12 +37,14 @@ def is_newest_first(sample: Sample) -> bool:
     if (
         len(texts) > 1
         and _has(_COMMAND, texts[-3:])
-        and _has(": error: ", texts[:2])
+        and _has(": error: |Error: |Value error, ", texts[:-1])
         and not _has(_COMMAND, texts[:2])
     ):
         return True
     if _has(": error: ", texts[:1]) and _has("usage: ", texts[1:]) and len(texts) < _SHORT_LOG:
         return not _has(": error: ", texts[1:])
+    if len(texts) < _FEW_LINES and _is_reversed_paste(texts, backwards):
+        return True
     # The log's own clock counts before a tool's.
     own = _clock_votes(found and (found[1], None) for found in map(_OWN_CLOCK.search, texts))
     if sum(own) < _ENOUGH_VOTES:
@@ -51,6 +54,14 @@ def is_newest_first(sample: Sample) -> bool:
         own = _clock_votes(times)
     forwards, backwards = forwards + own[0], 2 * backwards + own[1]
     return backwards >= 2 and backwards > 2 * forwards
+
+
+def _is_reversed_paste(texts: list[str], reversed_frames: int) -> bool:
+    """In a few lines one vote must do, if no clock speaks against it."""
+    forwards, backwards = _clock_votes(map(_time_of, texts))
+    # A tool's clock is on every line, and the clocks of several processes may disagree.
+    is_stamped = all(re.match(r"[\w\[]{0,5}[\d :.,/T-]{8}", text) for text in texts[-2:])
+    return not forwards and bool(reversed_frames or (backwards and is_stamped))
 
 
 def runs_backwards(texts: Iterable[str]) -> bool:

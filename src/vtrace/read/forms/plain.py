@@ -1,7 +1,7 @@
 """Tells a log that is surely as it was printed, so that most logs skip the learning of forms."""
 
 import re
-from collections import Counter
+from itertools import pairwise
 
 _STUDIED_BYTES = 1 << 16
 _HEADER = (
@@ -14,18 +14,23 @@ _REPLACED = (
 )
 _LINE_ENDS = tuple(end.encode() for end in (*"│┃║▕▐|¶↵⏎$\\", "^M", "  "))
 _MIN_SHARE_WITH_HEADER = 0.55
-# A wrap leaves its longest lines closer in length than this.
-_MIN_SPREAD = 25
+_MIN_LINES = 10
+_LONGEST_LINES = 8
+_LONGEST_WORD = 20
+_WIDEST = 400
+_COLOUR = rb"\x1b?\[[\d;]+m"
 
 
 def is_surely_plain(head: bytes) -> bool:
     """False only means that the forms must be tried."""
     text = head[:_STUDIED_BYTES].replace(b"\r\n", b"\n")
     lines = [line for line in text.split(b"\n") if b"\r" not in line]
+    if len(lines) < _MIN_LINES:
+        return False
     headed = re.findall(rb"(?m)^%b.*" % _HEADER, text)
     frames = len(re.findall(rb'\n  File ".*\n    ', text))
     return (
-        len(headed) + 2 * frames > len(lines) * _MIN_SHARE_WITH_HEADER > 5
+        len(headed) + 2 * frames > len(lines) * _MIN_SHARE_WITH_HEADER
         and not text.startswith((b"[{", b'"', b"{"))
         and not any(sign in head for sign in _REPLACED)
         and not any(
@@ -34,13 +39,25 @@ def is_surely_plain(head: bytes) -> bool:
         )
         and head.count(b'  File "') * 2 >= head.count(b'File "')
         and _is_oldest_first(text)
+        and _is_uncut(lines)
         and (_is_unwrapped(lines) or _has_only_headed_lines(head))
     )
 
 
 def _is_oldest_first(text: bytes) -> bool:
     times = re.findall(rb"[OGR] (\d\d-\d\d \d\d:\d\d:\d\d)", text)
-    return bool(times) and times[0] < times[len(times) // 2] <= times[-1]
+    steps = [earlier < later for earlier, later in pairwise(times) if earlier != later]
+    starts = text.count(b"Traceback (most")
+    in_order = len(re.findall(rb'Traceback \(most.*\n.*File "', text))
+    reversed_starts = len(re.findall(rb'File ".*\n.*Traceback \(most', text))
+    if starts and (reversed_starts or not in_order):
+        return False
+    return sum(steps) * 2 > len(steps) or bool(starts and not steps)
+
+
+def _is_uncut(lines: list[bytes]) -> bool:
+    width = max((len(line) for line in lines if line.isascii()), default=0)
+    return len({line.translate(None, b"0123456789") for line in lines if len(line) == width}) < 3
 
 
 def _has_only_headed_lines(head: bytes) -> bool:
@@ -49,13 +66,27 @@ def _has_only_headed_lines(head: bytes) -> bool:
 
 
 def _is_unwrapped(lines: list[bytes]) -> bool:
-    # Other characters have several bytes, or several columns.
-    lengths = [len(line) if line.isascii() else 0 for line in lines]
-    counts = Counter(filter(None, lengths))
-    ranked = sorted(counts, reverse=True)
-    if len(ranked) < 5 or ranked[0] - ranked[4] < _MIN_SPREAD or counts[ranked[0]] > 2:
+    """A wrap leaves the longest lines with no header below them, or all of one length."""
+    texts = [re.sub(_COLOUR, b"", line) if b"[" in line[:6] else line for line in lines]
+    # Other characters have several bytes, or several columns. A long word may be left whole.
+    pairs = [(text, below) for text, below in pairwise(texts) if text.isascii() and b" " in text]
+    pairs.sort(key=lambda pair: -len(pair[0]))
+    # Few terminals are this wide, and such a line may stand above a wrapped paste.
+    overlong = sum(len(text) > _WIDEST for text, _ in pairs)
+    is_start = re.compile(_HEADER + rb"|  File |$").match
+    longest = pairs[overlong : overlong + _LONGEST_LINES]
+    wide = [len(text) for text, below in pairs[:overlong] if not is_start(below)]
+    if not longest or (len(wide) > 2 and wide[0] - wide[2] < _LONGEST_WORD):
         return False
-    # The longest line and the most common lengths are where a wrap would show.
-    suspect = {ranked[0], *(length for length, _ in counts.most_common(2))}
-    below = [line for length, line in zip(lengths, lines[1:], strict=False) if length in suspect]
-    return all(map(re.compile(_HEADER + rb"|  |$").match, below[:200]))
+    width = len(longest[0][0])
+    longest += [pair for pair in pairs[overlong + _LONGEST_LINES :] if len(pair[0]) == width]
+    kinds = {text.translate(None, b"0123456789") for text, _ in longest if len(text) == width}
+    open_ended = {len(text) for text, below in longest if not is_start(below)}
+    is_near_edge = sum(width - length < _LONGEST_WORD for length in open_ended) > 1
+    return len(kinds) == 1 and not is_near_edge and (width not in open_ended or _is_lone(pairs))
+
+
+def _is_lone(pairs: list[tuple[bytes, bytes]]) -> bool:
+    """Whether the longest line is too long for a wrap, and the others are of many lengths."""
+    lengths = [len(text) for text, _ in pairs[:_LONGEST_LINES]]
+    return lengths[0] > _WIDEST and len(set(lengths)) * 2 > len(lengths)

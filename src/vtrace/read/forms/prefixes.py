@@ -16,8 +16,11 @@ _SHARE_OF_LINES = 0.9
 _MAX_SHAPES = 12
 _MAX_REPLICAS = 32
 _TIME = r"\d+(?:[-/.]\d+){2}T?|\d+(?::\d\d)+(?:[.,]\d+)?|\d+\.\d+"
-# On a single line, only a time or a number shows that a prefix is not the log's own text.
-_PLAIN_PREFIX = r"(?!.*[A-Z]{4}).*\d\d:\d\d:\d\d.*|[\d\W]*\d\W+|\[\w+\d\]:"
+# On a single line, only a time, a number or a tag shows that a prefix is not the log's own text.
+_PLAIN_PREFIX = (
+    r"(?!.*[A-Z]{4}).*\d\d:\d\d:\d\d.*|[\d\W]*\d\W+|E {3,}"
+    r"|(?!.*(?:[A-Z]{4}|[Ee]rror|\.(?:py|cu|cpp)\b))(?:\S*[\d\]]\S* *)+(?:\| )?"
+)
 # These vary from line to line within one server.
 _NOT_A_REPLICA = (
     r"(?i)(?:std)?(?:out|err)|output|debug|info|notice|warn(?:ing)?|error|critical|fatal|default"

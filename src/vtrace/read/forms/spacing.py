@@ -3,7 +3,15 @@
 import re
 from itertools import pairwise
 
-from vtrace.read.forms.sample import LINE_START, PROCESS, Sample, SavedLines, Step, each_text
+from vtrace.read.forms.sample import (
+    LINE_START,
+    PROCESS,
+    Sample,
+    SavedLines,
+    Step,
+    each_text,
+    looks_logged,
+)
 from vtrace.read.forms.times import read_time
 from vtrace.read.lines import without_colours
 
@@ -23,7 +31,8 @@ def learn_blank_lines(sample: Sample) -> Step | None:
     """A blank line after every line, from a chat program or from CRLF converted twice."""
     filled = [bool(line.text.strip()) for line in sample.lines]
     together = sum(above and below for above, below in pairwise(filled))
-    is_doubled = sample.starts and sum(filled) >= _MIN_LINES and together * 20 < sum(filled)
+    is_log = sample.starts or looks_logged(sample.text[:2000])
+    is_doubled = is_log and sum(filled) >= _MIN_LINES and together * 20 < sum(filled)
     return _without_added_blanks if is_doubled else None
 
 
@@ -40,7 +49,10 @@ def _is_time(text: str) -> bool:
 
 
 def learn_doubled_spaces(sample: Sample) -> Step | None:
-    if not sample.starts or any(re.search(r"\S \S", start.string) for start in sample.starts):
+    texts = [start.string for start in sample.starts] or sample.plain
+    if any(re.search(r"\S \S", text) for text in texts):
+        return None
+    if not sample.starts and not re.search(r"(?:  [a-z]+){3}", sample.text):
         return None
     return each_text(lambda text: text.replace("  ", " "))
 

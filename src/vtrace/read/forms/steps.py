@@ -6,7 +6,7 @@ from dataclasses import replace
 from itertools import chain, islice
 
 from vtrace.read.blocks import MAX_LINE_BYTES, BlockCutter, blocks_of
-from vtrace.read.forms import characters, frames, order, prefixes, spacing, wraps
+from vtrace.read.forms import characters, frames, order, pastes, prefixes, spacing, wraps
 from vtrace.read.forms.sample import (
     LINE_START,
     Sample,
@@ -27,6 +27,9 @@ Learner = Callable[[Sample], Step | None]
 
 def _learn_export(sample: Sample) -> Step | None:
     if not sample.plain or LINE_START.match(sample.plain[0]):
+        return None
+    # One line of a table or of JSON has a quote or a delimiter with no space after it.
+    if len(sample.plain) == 1 and not re.search(r'["\t|]|[,;]\S|^-', sample.text):
         return None
     from vtrace.read.forms.exports import learn_export
 
@@ -55,6 +58,7 @@ _LEARNERS: dict[str, Learner] = {
     "order": order.learn_order,
     "time lines": spacing.learn_time_lines,
     "partial prefix": prefixes.learn_prefix,
+    "label": pastes.learn_label,
     "cut": wraps.learn_cut,
     "indentation": spacing.learn_indentation,
 }
@@ -64,7 +68,8 @@ _MAX_USES = {"export": 3, "html": 3, "prefix": 3, "frame": 2}
 
 def undo_forms(head: bytes, chunks: Chunks, notes: list[str]) -> tuple[list[str], SavedLines]:
     """The names of the forms, and the restored lines. With no form, no chunk has been read."""
-    found = _next_steps(take_sample(_lines_of(BlockCutter().read([head]))), [])
+    sample = take_sample(_lines_of(BlockCutter().read([head])))
+    found = _next_steps(sample, [])
     limit = MAX_EXPORT_LINE_BYTES if found.keys() & {"export", "string", "html"} else MAX_LINE_BYTES
     lines = _lines_of(blocks_of(chunks, notes, limit))
     forms: list[str] = []
@@ -77,6 +82,8 @@ def undo_forms(head: bytes, chunks: Chunks, notes: list[str]) -> tuple[list[str]
         if forms == ["export"] and all(line.continues for line in sample.lines[1:]):
             forms = ["one field"]
         found = _next_steps(sample, forms)
+    if not {"cut", "wrap", "outer wrap", "marked wrap"}.intersection(forms):
+        notes += pastes.doubts_about(sample)
     return forms, lines
 
 

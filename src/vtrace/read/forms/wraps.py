@@ -29,9 +29,12 @@ _MIN_WIDTH = 20
 _MIN_KINDS = 3
 _MANY_BREAKS = 5
 _OPENING = 10
+_LONG_SAMPLE = 50
 _HEADED = rf" *(?:{PROCESS}|{LOGGER})|\[?\d{{4}}-\d\d-\d\d[T ]\d\d:|\([A-Z][\w-]+ p"
 _IN_TRACEBACK = rf" *(?:{TRACEBACK})|During handling|The above exception|  File$"
 _IN_TRACEBACK += "|  Value error, "
+# Python never ends a line here.
+_OPEN_FRAME = r'  File "[^"]*(?:"(?:,(?: line(?: \d+,(?: in)?)?)?)?)? ?$'
 # An envelope, a line of another program, or a writer's mark for lines left out.
 _OTHER = (
     r'\{"(?:log|line|labels)":|.{1,9}:(?= \(\w+ pid=)|(?:srun|slurmstepd|usage): | *\.\.\.$|```'
@@ -181,7 +184,7 @@ def _best_wrap(sample: Sample) -> _Wrap | None:
         for index in unusual:
             lengths[index] = measure(texts[index])
         for wrap in _candidates(texts, lengths, measure):
-            breaks = _evidence(wrap, sample.lines)
+            breaks = _evidence(wrap, _near_edge(wrap, sample.lines, lengths))
             if breaks > (best[0] if best else 0):
                 best = breaks, wrap
     if best is None:
@@ -193,6 +196,15 @@ def _best_wrap(sample: Sample) -> _Wrap | None:
     ):
         return None
     return wrap
+
+
+def _near_edge(wrap: _Wrap, lines: list[SavedLine], lengths: list[int]) -> list[SavedLine]:
+    """The lines that may have been broken, and the line below each."""
+    if len(lines) < _LONG_SAMPLE:
+        return lines
+    least = wrap.width // 2 if wrap.at_words else wrap.width - _MIN_WIDTH
+    pairs = pairwise([0, *lengths])
+    return [line for line, pair in zip(lines, pairs, strict=True) if max(pair) > least]
 
 
 def learn_outer_wrap(sample: Sample) -> Step | None:
@@ -227,13 +239,18 @@ def _full_before_start(wrap: _Wrap, texts: list[str]) -> int:
 
 def learn_cut(sample: Sample) -> Step | None:
     """A pager or a narrow pane shows only the start of a long line."""
-    texts = [text for text in sample.plain if not text.startswith("{")]
-    width = max(map(len, texts), default=0)
-    full = [start.string for start in sample.starts if len(start.string) == width]
-    if (
-        width < _MIN_WIDTH
-        or kinds_of(split_header(text)[1][:30] or text for text in full) < _MIN_KINDS
-    ):
+    step = _learn_cut(sample.plain, without_colours)
+    if step is None and "\x1b" in sample.text:
+        # `cut` counts colour codes too.
+        return _learn_cut([line.text for line in sample.lines], str)
+    return step
+
+
+def _learn_cut(texts: list[str], as_counted: Callable[[str], str]) -> Step | None:
+    width = max((len(text) for text in texts if not text.startswith("{")), default=0)
+    full = [text for text in texts if len(text) == width and LINE_START.search(text)]
+    bodies = map(_kind_of_line, full)
+    if width < _MIN_WIDTH or len(full) < _MIN_KINDS or kinds_of(bodies) < _MIN_KINDS:
         return None
     mark = full[0][-1] if full[0][-1] in _MARK and len({text[-1] for text in full}) == 1 else ""
 
@@ -243,11 +260,17 @@ def learn_cut(sample: Sample) -> Step | None:
             "save the log to a file and diagnose that"
         )
         for line in lines:
-            if len(text := without_colours(line.text)) == width:
+            if len(text := as_counted(line.text)) == width:
                 line.text = _without_last_number(text.removesuffix(mark).removesuffix("..."))
             yield line
 
     return step
+
+
+def _kind_of_line(text: str) -> str:
+    body = split_header(without_colours(text))[1]
+    # Frames begin alike, and one that lacks its function's name was surely cut.
+    return body if re.match(_OPEN_FRAME, body) else body[:30] or text
 
 
 def _without_last_number(text: str) -> str:
@@ -286,14 +309,29 @@ def _candidates(texts: list[str], lengths: list[int], measure: Measure) -> Itera
         if len(ends) == 1 and (mark := ends.pop()) in _MARK[:3]:
             yield replace(wrap, mark=mark)
         else:
-            yield replace(wrap, at_words=_is_at_words(wrap, texts, near))
+            # A wrap at words keeps the space at nearly every break, or at nearly none.
+            spaces = sum(texts[i].endswith(" ") for i in near)
+            by_words = replace(wrap, at_words=True, is_trimmed=spaces * 4 < len(near))
+            is_hard = spaces > 1 and not _is_at_words(wrap, texts, near)
+            yield by_words if not is_hard and _is_at_words(by_words, texts, near) else wrap
 
 
 def _is_at_words(wrap: _Wrap, texts: list[str], near: list[int]) -> bool:
     by_words = replace(wrap, at_words=True)
     breaks = [i for i in near if by_words._glue(texts[i], texts[i], texts[i + 1]) is not None]
-    early = sum(wrap.measure(texts[i]) < wrap.width - 2 for i in breaks)
+    # A wrap at any character fills nearly every line. Only a very long word does so in the other.
+    rooms = [
+        wrap.width - wrap.measure(texts[i])
+        for i in breaks
+        if len(texts[i].rpartition(" ")[2] + texts[i + 1].partition(" ")[0]) < wrap.width
+    ]
+    if wrap.is_trimmed and rooms.count(0) > max(2, 2 * sum(1 < room < 6 for room in rooms)):
+        return False
+    early = sum(wrap.measure(texts[i]) < wrap.width - 1 for i in breaks)
     at_spaces = sum(texts[i].endswith(" ") for i in breaks)
+    full = sum(wrap.measure(texts[i]) == wrap.width for i in breaks)
+    if len(breaks) >= _MANY_BREAKS and full * 2 < len(breaks):
+        return True
     return early * 4 > len(breaks) or at_spaces * 3 > len(breaks) * 2
 
 
@@ -314,19 +352,31 @@ def _evidence(wrap: _Wrap, lines: list[SavedLine]) -> int:
         return len(breaks)
     # In a short log, one or two breaks must do, if they are where no line would start.
     is_inside = sum(_is_inside_line(*pair, len(breaks)) for pair in breaks) >= len(breaks) * 0.7
+    is_inside |= any(re.match(_OPEN_FRAME, split_header(above)[1]) for above, _ in breaks)
     is_widest = all(wrap.measure(line.text) <= wrap.width for line in lines)
     # The longest line is always followed by something, so one break must be in a plain log line.
     is_likely = len(breaks) > 1 or all(
-        wrap.width % 10 == 0 or LINE_START.search(above) or (above[-1] + below[0]).isdigit()
+        wrap.width % 10 == 0 or LINE_START.search(above) or _cannot_start_line(above, below)
         for above, below in breaks
     )
     return len(breaks) if is_inside and is_widest and is_likely else 0
+
+
+def _cannot_start_line(above: str, below: str) -> bool:
+    closes = any(
+        above.count(left) > above.count(right) and below.count(left) < below.count(right)
+        for left, right in zip("([{", ")]}", strict=True)
+    )
+    return closes or (above[-1] + below[0]).isdigit() or bool(re.match(r" [a-z]|[,.;] ", below))
 
 
 def _is_inside_line(above: str, below: str, breaks: int) -> bool:
     if breaks >= _MANY_BREAKS and (above[-1] + below[0]).isalpha() and below[0].islower():
         return True
     if re.match(r"[\w./-]+(?::\d+)*: |\d\d:\d\d:|/|\[ *\d", below) or below.startswith("  "):
+        return False
+    # A number runs on into a unit, but not into a word.
+    if re.search(r"[ .]\d+$", above) and re.match(r"[a-z]{3,} ", below):
         return False
     if above.endswith(" ") and above.strip()[-1:].isalnum():
         return True

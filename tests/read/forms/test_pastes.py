@@ -1,0 +1,107 @@
+import textwrap
+
+import pytest
+
+from saving import diagnose_saved, result
+from support import CORPUS
+from vtrace.read.forms.plain import is_surely_plain
+from wrapping import crashed_log
+
+HEADS = "Value error, Total number of attention heads (28) must be divisible by tensor parallel size (8)."
+FRAME = '  File "/opt/venv/lib/python3.12/site-packages/vllm/v1/engine/core.py", line 950, in step'
+FITS = (
+    "ValueError: To serve at least one request with the model's max seq len (131072), (16.00 GiB KV "
+    "cache is needed, which is larger than the available KV cache memory (1.00 GiB). Based on the "
+    "available memory, the estimated maximum model length is 8192. Try increasing it."
+)
+DERIVED = (
+    "ValueError: User-specified max_model_len (65536) is greater than the derived max_model_len "
+    "(max_position_embeddings=8192 or model_max_length=None in model's config.json)."
+)
+
+
+def notes_of(lines):
+    return " ".join(diagnose_saved(lines).inputs[0].notes)
+
+
+@pytest.mark.parametrize(
+    "prefix",
+    [
+        "Mar 09 23:58:41 ",
+        "févr. 09 23:58:41 gpu01 python[812]: ",
+        "[23:58:41] ",
+        "0|serve    | ",
+        "logs/serve.log:8:",
+        "[default0]:",
+        "[1,0]<stderr>:",
+        "     7\t",
+    ],
+)
+def test_one_line_loses_what_no_message_starts_with(prefix):
+    diagnosis = diagnose_saved([prefix + HEADS])
+
+    assert diagnosis.incidents[0].cause.text == HEADS
+    assert diagnosis.inputs[0].notes == []
+
+
+@pytest.mark.parametrize(
+    ("lines", "doubt"),
+    [
+        ([f"llm-6d9f7c-x2k4q server {HEADS}"], "prefix"),
+        (["KeyError: 'a'", FRAME], "newest first"),
+        ([HEADS[:-2].replace("Value error,", "ValueError:")], "cut off"),
+    ],
+)
+def test_a_doubt_becomes_a_note(lines, doubt):
+    assert doubt in notes_of(lines)
+
+
+@pytest.mark.parametrize("line", [FITS, DERIVED])
+def test_a_line_that_ends_inside_a_number_gives_no_fix_from_it(line):
+    def lengths(text):
+        fixes = diagnose_saved([text]).incidents[0].fixes
+        return {c.new for fix in fixes for c in fix.changes if c.name == "--max-model-len"}
+
+    assert lengths(line) - {None}
+    assert all(int(new) > 819 for new in lengths(line[: line.index("8192") + 3]) - {None, "auto"})
+
+
+def test_a_line_of_another_program_is_not_joined_to_the_one_above():
+    lines = [
+        "INFO 03-02 10:00:00 [api_server.py:1805] vLLM API server version 0.17.0",
+        "ptxas fatal   : Value 'sm_121a' is not defined for option 'gpu-name'",
+    ]
+
+    assert notes_of(lines) == ""
+
+
+def test_a_result_that_ansible_prints():
+    lines = [
+        "fatal: [gpu1]: FAILED! => {",
+        '    "stderr_lines": [',
+        f'        "{FITS}"',
+        "    ]",
+        "}",
+    ]
+
+    assert result(diagnose_saved(lines)) == result(diagnose_saved([FITS]))
+
+
+def test_a_pane_keeps_the_indent_of_its_frames():
+    lines = [FRAME, FRAME.replace("950", "12"), "KeyError: 'a'"]
+
+    framed = [f"│{line:120}│" for line in lines]
+
+    assert result(diagnose_saved(framed)) == result(diagnose_saved(lines))
+
+
+def test_only_an_untouched_log_skips_the_learning_of_forms():
+    lines = crashed_log(30)
+    forms = [
+        lines[::-1],
+        [line[:80] for line in lines],
+        [piece for line in lines for piece in textwrap.wrap(line, 80)],
+    ]
+
+    assert is_surely_plain((CORPUS / "captured" / "healthy-compiled.log").read_bytes())
+    assert not any(is_surely_plain("\n".join(form).encode()) for form in forms)
