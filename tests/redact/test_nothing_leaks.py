@@ -9,7 +9,7 @@ from contextlib import closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 
 import vtrace
@@ -50,6 +50,8 @@ def leaks(values, text):
 def test_nothing_reaches_a_report(log, seed):
     with TemporaryDirectory() as folder:
         path, values = planted_in(log, seed, folder)
+        # An error after a clean shutdown is no incident, so nothing would be quoted.
+        assume(vtrace.diagnose(path).incidents)
         assert leaks(values, invoke("report", path, "--no-redact").output)
         assert leaks(values, invoke("report", path).output) == []
         piped = invoke("report", "-", "--template=vllm", "--format=json", input=path.read_bytes())
@@ -74,7 +76,7 @@ def test_no_key_or_prompt_reaches_the_store(log, seed):
     with TemporaryDirectory() as folder:
         path, values = planted_in(log, seed, folder)
         db = Path(folder, "store", "vtrace.db")
-        remember(vtrace.diagnose(path), db)
+        assume(remember(vtrace.diagnose(path), db).incidents)
         with closing(sqlite3.connect(db)) as connection:
             stored = "\n".join(connection.iterdump())
         stored += "".join(os.fsdecode(file.read_bytes()) for file in db.parent.iterdir())

@@ -1,7 +1,7 @@
 """Finds and masks what is private: secrets and prompts for the store, and more for sharing."""
 
-from vtrace.redact import people, prompts, requests, samples, secret_names, secret_shapes
-from vtrace.redact.models import EXACT_FIELDS, M, mask_model
+from vtrace.redact import people, prompts, requests, samples, scratch, secret_names, secret_shapes
+from vtrace.redact.models import EXACT_FIELDS, M, mask_model, with_each_text
 from vtrace.redact.redactor import Redactor
 from vtrace.redact.rule import Range, Rule, find_all, merged
 
@@ -21,9 +21,15 @@ _MAX_SECRETS = 256
 
 
 def mask_for_storage(model: M) -> M:
-    """A copy with keys, tokens and prompts masked everywhere, and accounts in quoted lines."""
+    """A copy with keys, tokens and prompts masked everywhere, and scratch and wandb accounts."""
     masked = mask_model(model, Redactor(STORAGE_RULES))
-    return mask_model(masked, Redactor(people.ACCOUNT_RULES), skip=EXACT_FIELDS)
+    masked = mask_model(masked, Redactor(people.ACCOUNT_RULES), skip=EXACT_FIELDS)
+    return with_each_text(masked, scratch.without_names)
+
+
+def as_recalled(model: M) -> M:
+    """A copy whose commands and file names have their scratch folders again, where possible."""
+    return with_each_text(model, scratch.with_names)
 
 
 def mask_secrets(text: str) -> str:

@@ -57,6 +57,11 @@ def mask_model(model: M, redactor: Redactor, skip: frozenset[str] = frozenset())
     return copy
 
 
+def with_each_text(model: M, change: Callable[[str], str]) -> M:
+    copy: M = _rewrite(model, "", lambda _, text: change(text), _IDENTIFIERS)
+    return copy
+
+
 def _is_secret(name: str, text: str) -> bool:
     return name != SECRETS_FIELD and is_secret_name(name) and not is_stand_in(text)
 

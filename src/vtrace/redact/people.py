@@ -64,9 +64,10 @@ def _user(triggers: tuple[str, ...], pattern: str) -> Rule:
     return Rule("user", triggers, pattern, _unless_generic, spreads=True)
 
 
+SCRATCH_RULE = Rule("user", ("scratch",), _SCRATCH, _in_scratch)
 # The store masks these too, in the lines that it quotes.
 ACCOUNT_RULES = [
-    Rule("user", ("scratch",), _SCRATCH, _in_scratch),
+    SCRATCH_RULE,
     Rule(
         "user",
         ("logged in as",),
@@ -88,7 +89,7 @@ RULES = [
         rf"(?:/(?:home\w{{0,4}}|[Uu]sers|u|people)/{_GROUPS}|%2Fhome%2F){_NAME}",
     ),
     _user(("\\users\\",), r"\\Users\\+(?P<value>[^\\/:'\"\n]{1,64}(?=\\)|[\w.-]+)"),
-    _user(("torchinductor_", "pytest-of-"), rf"/(?:torchinductor_|pytest-of-){_NAME}"),
+    _user(("torchinductor_", "pytest-of-"), rf"(?<![\w-])(?:torchinductor_|pytest-of-){_NAME}"),
     _user(("~",), rf"(?<![^\s'\"=:])~(?=[a-z]){_NAME}/"),
     _user(
         ("user", "logname"),

@@ -5,7 +5,7 @@ A wrong guess here only masks a word too many, so these checks are looser than t
 
 from collections import Counter
 from collections.abc import Iterator
-from itertools import accumulate, pairwise
+from itertools import accumulate, pairwise, takewhile
 
 from vtrace.redact.rule import Edit, compiled
 
@@ -22,6 +22,8 @@ _SHORTER_BY = 32
 # With fewer lines of full width, a narrow text is probably just a list.
 _CLEAR_WRAPS = 3
 _NARROW = 40
+_STAMP = r".{0,60}?(?:\d\d:\d\d:\d\d|\d{10})"
+_LONGEST_STAMP = 120
 
 
 def joins(text: str) -> Iterator[list[Edit]]:
@@ -65,9 +67,23 @@ def _without_frame(raw: list[str]) -> tuple[list[str], int]:
     lines = [line.rstrip() for line in raw]
     filled = list(filter(None, lines))
     indent = min((len(line) - len(line.lstrip(_FRAME)) for line in filled), default=0)
+    indent = indent or _stamp_length(filled)
     if filled and all(line[-1] in _FRAME for line in filled):
         lines = [line[:-1].rstrip() for line in lines]
     return [line[indent:] for line in lines] if indent else lines, indent
+
+
+def _stamp_length(lines: list[str]) -> int:
+    """The length of a prefix with a time in it, which a tool put on each piece after the wrap."""
+    if len(lines) < 2 or not all(map(compiled(_STAMP).match, lines)):
+        return 0
+    shapes = [compiled(r"\d").sub("0", line[:_LONGEST_STAMP]) for line in lines]
+    columns = zip(min(shapes), max(shapes), strict=False)
+    shared = "".join(first for first, _ in takewhile(lambda pair: pair[0] == pair[1], columns))
+    # vLLM's own header is on whole lines only.
+    if compiled(r"pid=|\.py:").search(shared) or not (found := compiled(r".*[\s|]").match(shared)):
+        return 0
+    return found.end() if compiled(_STAMP).match(found[0]) else 0
 
 
 def _width(lines: list[str]) -> int:

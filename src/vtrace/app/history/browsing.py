@@ -11,7 +11,7 @@ from vtrace.model.diagnosis import Diagnosis
 from vtrace.model.errors import StoreError
 from vtrace.model.history import Excerpt, Occurrence, RunEntry
 from vtrace.model.incident import Incident
-from vtrace.redact import mask_secrets
+from vtrace.redact import as_recalled, mask_secrets
 from vtrace.render.text import printable
 from vtrace.store import editing, listing
 from vtrace.store.database import open_store
@@ -91,9 +91,9 @@ def dossier(incident_id: str, db: Path | None, *, occurrences: int) -> StoredInc
     with open_store(db) as store:
         row = incident_row(store, incident_id)
         found = StoredIncident(
-            recall_incident(store, row),
-            excerpt_of(store, row),
-            occurrences_of(store, row, occurrences),
+            as_recalled(recall_incident(store, row)),
+            as_recalled(excerpt_of(store, row)),
+            list(map(as_recalled, occurrences_of(store, row, occurrences))),
         )
     # The working folder may have been deleted.
     with suppress(OSError):

@@ -12,7 +12,8 @@ from vtrace.model.base import Model
 from vtrace.model.diagnosis import Diagnosis
 from vtrace.model.errors import StoreError
 from vtrace.model.history import Excerpt
-from vtrace.redact import mask_for_storage, mask_secrets
+from vtrace.redact import as_recalled, mask_for_storage, mask_secrets
+from vtrace.redact.scratch import without_names
 from vtrace.render.text import printable
 from vtrace.store.database import first, open_store
 from vtrace.store.ids import incident_row, is_run_id, run_row
@@ -67,6 +68,10 @@ def recall(incident_id: str | None, db: Path | None) -> Diagnosis:
 
     None means the first incident of the last diagnosis.
     """
+    return as_recalled(_stored(incident_id, db))
+
+
+def _stored(incident_id: str | None, db: Path | None) -> Diagnosis:
     with open_store(db) as store:
         if incident_id and is_run_id(incident_id):
             return recall_run(store, run_row(store, incident_id)["id"])
@@ -119,7 +124,7 @@ def _origin_of(source: str) -> FileOrigin:
             modified = datetime.fromtimestamp(path.stat().st_mtime)
             # Some archives and images date their files at the epoch.
             known = modified if modified.year > 2000 else datetime.now()
-            return FileOrigin(printable(str(path.resolve())), known)
+            return FileOrigin(without_names(printable(str(path.resolve()))), known)
     except OSError:
         pass
     return FileOrigin(None, datetime.now())
