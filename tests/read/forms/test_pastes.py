@@ -105,3 +105,15 @@ def test_only_an_untouched_log_skips_the_learning_of_forms():
 
     assert is_surely_plain((CORPUS / "captured" / "healthy-compiled.log").read_bytes())
     assert not any(is_surely_plain("\n".join(form).encode()) for form in forms)
+
+
+def test_a_column_name_may_hold_a_time_zone():
+    rows = ["TimeGenerated [UTC],LogMessage", f'"3/9/2026, 11:58:41.409 PM","{HEADS}"']
+
+    assert diagnose_saved(rows).incidents[0].cause.text == HEADS
+
+
+def test_the_marks_of_a_pager_show_a_cut_even_if_they_do_not_line_up():
+    lines = [f"{line[: 70 + row]}>" for row, line in enumerate([FRAME, DERIVED, FITS])]
+
+    assert "are cut off" in notes_of(lines)

@@ -24,7 +24,7 @@ EXCEPTION = r"[\w.]*(?:Error|Exception)(?::|$)"
 _WEAK_START = r"(?<![\w.])[\w.]*[a-z](?:Error|Exception): |usage: |vllm serve: |\{\"error\":"
 _IN_A_LOG = (
     r'Error\b|(?:Exception|error): \S|vllm serve |"error":|Value error, |Traceback \(|\.py:\d+\]'
-    r"|NVRM: "
+    r"|NVRM: |Assertion\b"
 )
 LINE_START = re.compile(f"{PROCESS}|{LOGGER}|{TRACEBACK}")
 

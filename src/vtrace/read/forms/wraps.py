@@ -19,6 +19,7 @@ from vtrace.read.forms.sample import (
     SavedLine,
     SavedLines,
     Step,
+    each_text,
     kinds_of,
     looks_logged,
 )
@@ -41,6 +42,7 @@ _OTHER = (
 )
 # A mark that some programs put at a break or a cut.
 _MARK = "\\↩⏎>$…"
+_CUT_ADVICE = "so the end of each long line is missing; save the log to a file and diagnose that"
 
 Measure = Callable[[str], int]
 
@@ -242,8 +244,20 @@ def learn_cut(sample: Sample) -> Step | None:
     step = _learn_cut(sample.plain, without_colours)
     if step is None and "\x1b" in sample.text:
         # `cut` counts colour codes too.
-        return _learn_cut([line.text for line in sample.lines], str)
+        step = _learn_cut([line.text for line in sample.lines], str)
+    # The marks of `less -S` no longer line up if another form has changed the lines since.
+    marked = [text for text in sample.plain if _is_marked_as_cut(text)]
+    if step is None and kinds_of(marked) >= _MIN_KINDS and len(marked) * 10 > len(sample.plain):
+        return each_text(_without_cut_mark, f"its lines are cut off, {_CUT_ADVICE}")
     return step
+
+
+def _is_marked_as_cut(text: str) -> bool:
+    return len(text) > 2 * _MIN_WIDTH and text.endswith(">") and "<" not in text
+
+
+def _without_cut_mark(text: str) -> str:
+    return _without_last_number(text[:-1]) if _is_marked_as_cut(text) else text
 
 
 def _learn_cut(texts: list[str], as_counted: Callable[[str], str]) -> Step | None:
@@ -255,10 +269,7 @@ def _learn_cut(texts: list[str], as_counted: Callable[[str], str]) -> Step | Non
     mark = full[0][-1] if full[0][-1] in _MARK and len({text[-1] for text in full}) == 1 else ""
 
     def step(lines: SavedLines, notes: list[str]) -> SavedLines:
-        notes.append(
-            f"its lines are cut off at {width} columns, so the end of each long line is missing; "
-            "save the log to a file and diagnose that"
-        )
+        notes.append(f"its lines are cut off at {width} columns, {_CUT_ADVICE}")
         for line in lines:
             if len(text := as_counted(line.text)) == width:
                 line.text = _without_last_number(text.removesuffix(mark).removesuffix("..."))
