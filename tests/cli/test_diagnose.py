@@ -140,7 +140,7 @@ def test_a_terminal_without_unicode_still_gets_the_answer():
 
 @pytest.mark.parametrize(("error", "status"), [(KeyboardInterrupt, 130), (ZeroDivisionError, 70)])
 def test_an_interrupt_and_a_fault_have_their_own_statuses(monkeypatch, capsys, error, status):
-    def fail(*_):
+    def fail(*_, **__):
         raise error
 
     monkeypatch.setattr(diagnose, "diagnose_paths", fail)

@@ -46,7 +46,8 @@ def read_excerpts(incidents: list[Incident]) -> list[Lines]:
 
 
 def _index(file: LogFile, numbers: list[int]) -> None:
-    if min(numbers) > _MAX_BYTES // _SHORT_LINE:
+    numbers = [number for number in numbers if number <= _MAX_BYTES // _SHORT_LINE]
+    if not numbers:
         return
     with suppress(UnreadableError, OSError):
         for _ in file.build():
