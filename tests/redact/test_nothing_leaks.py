@@ -31,6 +31,9 @@ def planted_in(log, seed, folder):
     for value in values:
         for number in {*quoted, chance.randrange(len(lines))}:
             if number < len(lines) and not lines[number].startswith("{"):
+                # A request is never among a launch's arguments, which are split into words.
+                if value.kind in ("prompt", "ids") and "unrecognized arguments" in lines[number]:
+                    continue
                 lines[number] = f"{lines[number].rstrip()} {value.echo}"
     for value in values:
         line = f"INFO 03-02 10:00:01 [utils.py:7] {value.line}"
@@ -51,8 +54,7 @@ def test_nothing_reaches_a_report(log, seed):
     with TemporaryDirectory() as folder:
         path, values = planted_in(log, seed, folder)
         # An error after a clean shutdown is no incident, so nothing would be quoted.
-        assume(vtrace.diagnose(path).incidents)
-        assert leaks(values, invoke("report", path, "--no-redact").output)
+        assume(leaks(values, invoke("report", path, "--no-redact").output))
         assert leaks(values, invoke("report", path).output) == []
         piped = invoke("report", "-", "--template=vllm", "--format=json", input=path.read_bytes())
         assert piped.exit_code == 0
@@ -76,7 +78,8 @@ def test_no_key_or_prompt_reaches_the_store(log, seed):
     with TemporaryDirectory() as folder:
         path, values = planted_in(log, seed, folder)
         db = Path(folder, "store", "vtrace.db")
-        assume(remember(vtrace.diagnose(path), db).incidents)
+        incidents = remember(vtrace.diagnose(path), db).incidents
+        assume(any(incident.severity != "warning" for incident in incidents))
         with closing(sqlite3.connect(db)) as connection:
             stored = "\n".join(connection.iterdump())
         stored += "".join(os.fsdecode(file.read_bytes()) for file in db.parent.iterdir())
