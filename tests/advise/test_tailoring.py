@@ -52,3 +52,15 @@ def test_removing_a_setting_that_nothing_shows_is_only_a_condition():
     removals = [fix for fix in fixes if fix.changes and fix.changes[0].action == "remove"]
     assert all(fix.summary.startswith("If ") for fix in removals)
     assert fixes[len(fixes) - len(removals) :] == removals
+
+
+def test_the_value_that_was_refused_is_not_offered():
+    message = "AssertionError: the fp8_ds_mla layout only supports fp8 kv-cache, got auto"
+
+    changes = [c for fix in diagnose_text(message).incidents[0].fixes for c in fix.changes]
+
+    assert "auto" not in [change.new for change in changes]
+
+
+def test_a_very_old_release_is_not_offered_as_an_upgrade():
+    assert "0.6" not in advice("ModuleNotFoundError: No module named 'vllm.v1.attention'")

@@ -13,6 +13,7 @@ from vtrace.model.incident import Incident, NextStep
 from vtrace.model.run import Run
 
 _TOOL = "nvidia-smi"
+_REFUSED = re.compile(r"\bgot:? ['\"]?([a-z]\w*)['\"]?\.?$")
 
 
 @cache
@@ -23,6 +24,7 @@ def _table(name: str) -> dict[str, Any]:
 def tailor(incident: Incident, run: Run) -> None:
     if run.platform not in (None, "cuda"):
         _fit_platform(incident, run.platform)
+    incident.fixes = [fix for fix in incident.fixes if not _sets_refused_value(fix, incident)]
     unseen = [fix for fix in incident.fixes if _removes_unseen_setting(fix, incident)]
     incident.fixes = [fix for fix in incident.fixes if fix not in unseen]
     incident.fixes += map(_as_condition, unseen)
@@ -59,6 +61,12 @@ def _fit_platform(incident: Incident, name: str | None) -> None:
 def _own_words(fix: Fix) -> str:
     """A corrected launch is the user's own text."""
     return " ".join([fix.summary, *([c.name for c in fix.changes] or [fix.command or ""])])
+
+
+def _sets_refused_value(fix: Fix, incident: Incident) -> bool:
+    """Such as `auto`, for a message that ends in "only supports fp8, got auto"."""
+    refused = _REFUSED.search(incident.cause.text)
+    return refused is not None and any(change.new == refused[1] for change in fix.changes)
 
 
 def _removes_unseen_setting(fix: Fix, incident: Incident) -> bool:

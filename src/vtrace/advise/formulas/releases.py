@@ -16,6 +16,7 @@ from vtrace.upstream.table import (
     span,
 )
 
+_LONG_AGO = (0, 8)
 Package = Literal[
     "fastapi",
     "flashinfer-cubin",
@@ -41,6 +42,9 @@ def first_release_with(inputs: Inputs, *, of: str, among: Section) -> Computed |
     """The release to upgrade to. None if the run's own has the name, or the newest lacks it."""
     first, last = _span(inputs, of, among) or (None, None)
     if first is None or last or release_of_run(inputs.run).is_since(first):
+        return None
+    # So old a module is more likely missing from a broken install than from the release.
+    if among == "modules" and not inputs.run.vllm_version and number_of(first) < _LONG_AGO:
         return None
     return Computed(minor_of(first))
 
