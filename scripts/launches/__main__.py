@@ -11,6 +11,7 @@ from pathlib import Path
 
 import click
 from scripts.launches.generate import MODEL, Launch, command_of, launches
+from scripts.live.options import model_option
 
 import vtrace
 
@@ -79,14 +80,7 @@ def compare(launch: Launch, version: str, platform: str, judge: Judge) -> dict[s
 
 
 @click.command()
-@click.option(
-    "--model",
-    envvar="VTRACE_LIVE_MODEL",
-    show_envvar=True,
-    required=True,
-    type=click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path),
-    help="A folder that holds HuggingFaceTB/SmolLM2-135M-Instruct.",
-)
+@model_option
 @click.option("--count", default=3000, show_default=True, help="How many different launches.")
 @click.option("--seed", default=0, show_default=True)
 @click.option("--platform", default="cpu", show_default=True, help="What this vLLM runs on.")

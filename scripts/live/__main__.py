@@ -11,6 +11,7 @@ from pathlib import Path
 import click
 from scripts.live import corpus
 from scripts.live.features import BROKEN_FEATURES, prove_blame
+from scripts.live.options import model_option
 from scripts.live.scenarios import SCENARIOS, Scenario
 from scripts.live.server import HOST, NotProvenError, ask, free_port, occupied, started
 from scripts.live.watching import WATCHED, prove_watched
@@ -77,14 +78,7 @@ def _places(model: Path, folder: Path) -> dict[str, str]:
 
 @click.command()
 @click.argument("names", nargs=-1, type=click.Choice(_NAMES), metavar="[SCENARIO]...")
-@click.option(
-    "--model",
-    envvar="VTRACE_LIVE_MODEL",
-    show_envvar=True,
-    required=True,
-    type=click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path),
-    help="A folder that holds HuggingFaceTB/SmolLM2-135M-Instruct.",
-)
+@model_option
 @click.option("--timeout", default=400.0, show_default=True, help="Seconds for one start.")
 @click.option("--save", is_flag=True, help="Write each proven log to corpus/live.")
 def main(names: tuple[str, ...], model: Path, timeout: float, save: bool) -> None:

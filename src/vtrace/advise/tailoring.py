@@ -1,9 +1,7 @@
 """Fits finished advice to the reader's platform, to what their launch shows, and to their host."""
 
 import re
-import tomllib
 from functools import cache
-from pathlib import Path
 from typing import Any
 
 from vtrace.launch.editing import flag_of
@@ -11,6 +9,7 @@ from vtrace.launch.writing import keyword_for, python_value
 from vtrace.model.fix import Change, Fix
 from vtrace.model.incident import Incident, NextStep
 from vtrace.model.run import Run
+from vtrace.model.tables import table_beside
 
 _TOOL = "nvidia-smi"
 _REFUSED = re.compile(r"\bgot:? ['\"]?([a-z]\w*)['\"]?\.?$")
@@ -18,7 +17,7 @@ _REFUSED = re.compile(r"\bgot:? ['\"]?([a-z]\w*)['\"]?\.?$")
 
 @cache
 def _table(name: str) -> dict[str, Any]:
-    return tomllib.loads(Path(__file__).with_name(f"{name}.toml").read_text(encoding="utf-8"))
+    return table_beside(__file__, name)
 
 
 def tailor(incident: Incident, run: Run) -> None:

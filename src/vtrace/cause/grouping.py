@@ -4,7 +4,7 @@ import re
 
 from vtrace.cause.evidence import RunEvidence
 from vtrace.model.clock import seconds_between
-from vtrace.model.records import RunLog
+from vtrace.model.records import RunLog, is_api_server
 
 # NCCL's watchdog waits ten minutes for a rank that is gone.
 _FAILURES_APART = 900
@@ -129,7 +129,7 @@ def _is_worker(part: RunEvidence) -> bool:
 
 
 def _serves(log: RunLog) -> bool:
-    has_front_end = any(process.lower().startswith("apiserver") for process in _processes(log))
+    has_front_end = any(map(is_api_server, _processes(log)))
     return has_front_end or bool(log.run.traffic.statuses)
 
 

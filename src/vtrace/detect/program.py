@@ -1,16 +1,15 @@
 """Works out which program wrote a log: a vLLM server, a host around vLLM, or another engine."""
 
 import re
-import tomllib
 from dataclasses import replace
 from functools import cache
-from pathlib import Path
 
 from vtrace.launch.writing import command_of
 from vtrace.library.projects import SCRIPT, Project, owner_of, path_of, projects
 from vtrace.model.phase import is_later
-from vtrace.model.records import Event, RunLog
+from vtrace.model.records import Event, RunLog, is_api_server
 from vtrace.model.run import PhaseSpan
+from vtrace.model.tables import table_beside
 
 # More lines than this after a start-up step are those of the host.
 _OWN_LINES = 50
@@ -57,7 +56,7 @@ def with_program(log: RunLog) -> RunLog:
 
 @cache
 def _platform_signs() -> dict[str, str]:
-    return tomllib.loads(Path(__file__).with_name("platforms.toml").read_text(encoding="utf-8"))
+    return table_beside(__file__, "platforms")
 
 
 def _platform(stated: str | None, paths: set[str], events: list[Event]) -> str | None:
@@ -72,7 +71,7 @@ def _platform(stated: str | None, paths: set[str], events: list[Event]) -> str |
 def _correct_style(log: RunLog) -> None:
     """`LLM()` and a server log their arguments alike. Only a server then starts to listen."""
     run = log.run
-    is_bare = not any(name.lower().startswith("apiserver") for name in log.processes)
+    is_bare = not any(map(is_api_server, log.processes))
     has_no_banner = run.phases[:1] and run.phases[0].line == log.arguments_line
     if run.phase == "starting-api" and is_bare and has_no_banner and not run.traffic.statuses:
         launch = run.launch.model_copy(update={"style": "python", "program": []})

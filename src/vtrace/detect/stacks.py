@@ -1,16 +1,15 @@
 """Says where each process of a py-spy dump is, and which rank the others wait for."""
 
 import re
-import tomllib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
-from pathlib import Path
 from typing import Any
 
 from vtrace.model.evidence import Citation
 from vtrace.model.findings import Finding
 from vtrace.model.parsed import Dump, MachineEvent, ProcessStack
+from vtrace.model.tables import table_beside
 
 _NAMES_SHOWN = 4
 _GROUPS_SHOWN = 8
@@ -27,8 +26,7 @@ class _Position:
 
 @cache
 def _places() -> list[dict[str, Any]]:
-    text = Path(__file__).with_name("stack_places.toml").read_text("utf-8")
-    return list(tomllib.loads(text)["place"])
+    return list(table_beside(__file__, "stack_places")["place"])
 
 
 def stack_states(dumps: list[Dump]) -> Iterator[MachineEvent]:

@@ -1,17 +1,15 @@
 """Whether a change between two runs can have caused an incident, or ended it."""
 
 import re
-import tomllib
 from functools import cache
-from pathlib import Path
 
 from vtrace.model.incident import Incident
+from vtrace.model.tables import table_beside
 
 
 @cache
 def _groups() -> list[dict[str, list[str]]]:
-    text = Path(__file__).with_suffix(".toml").read_text(encoding="utf-8")
-    groups: list[dict[str, list[str]]] = tomllib.loads(text)["group"]
+    groups: list[dict[str, list[str]]] = table_beside(__file__, "relevance")["group"]
     return groups
 
 

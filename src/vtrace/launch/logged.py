@@ -7,7 +7,7 @@ from vtrace.launch.command import SERVE, adopt
 from vtrace.launch.reprs import UNREADABLE, Fields, items_of, value_of
 from vtrace.launch.secrets import Secrets
 from vtrace.model.launch import Launch
-from vtrace.model.records import Entry, RunLog
+from vtrace.model.records import Entry, RunLog, is_api_server
 from vtrace.model.run import Run
 from vtrace.upstream.table import Release, lifetime, release_for
 
@@ -74,7 +74,7 @@ def _is_default(flag: str, value: Any, release: Release) -> bool:
 
 
 def _style_of(run: Run, entry: Entry, items: dict[str, str]) -> Literal["serve", "python"]:
-    is_server = (entry.process or "").lower().startswith("apiserver")
+    is_server = is_api_server(entry.process or "")
     if is_server or run.launch.style == "serve" or items.keys() & {"model_tag", "host", "port"}:
         return "serve"
     # `LLM()` turns the statistics off unless it is told otherwise.

@@ -1,14 +1,13 @@
 """Finds the project that owns a frame's file. The table is projects.toml."""
 
 import re
-import tomllib
 from dataclasses import dataclass, field
 from functools import cache, lru_cache
 from itertools import pairwise
-from pathlib import Path
 from typing import Literal
 
 from vtrace.model.records import Frame, Statement
+from vtrace.model.tables import table_beside
 
 ProjectKind = Literal["engine", "plugin", "host", "client", "library", "model", "script"]
 
@@ -47,7 +46,7 @@ MODEL_CODE = Project("the model's own code", "model")
 
 @cache
 def projects() -> dict[str, Project]:
-    table = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
+    table = table_beside(__file__, "projects")
     return {package: Project(**fields) for package, fields in table.items()}
 
 

@@ -1,10 +1,10 @@
 """How faults of each category behave. The values are in categories.toml."""
 
-import tomllib
 from dataclasses import dataclass
 from functools import cache
-from pathlib import Path
 from typing import Literal
+
+from vtrace.model.tables import table_beside
 
 
 @dataclass(frozen=True)
@@ -38,8 +38,7 @@ class Traits:
 
 @cache
 def _table() -> dict[str, Traits]:
-    text = Path(__file__).with_suffix(".toml").read_text(encoding="utf-8")
-    return {name: Traits(**traits) for name, traits in tomllib.loads(text).items()}
+    return {name: Traits(**traits) for name, traits in table_beside(__file__, "categories").items()}
 
 
 def traits_of(category: str | None) -> Traits:

@@ -13,6 +13,10 @@ from vtrace.model.run import Run
 _TOP_FRAMES = (", in <module>", ", in _run_module_as_main", ", in _bootstrap")
 
 
+def is_api_server(process: str) -> bool:
+    return process.lower().startswith("apiserver")
+
+
 @dataclass(slots=True)
 class Line:
     """One line, out of its envelope. Several may share the number of the line that held them."""
@@ -159,7 +163,7 @@ class RunLog:
 
     @property
     def is_server(self) -> bool:
-        has_front_end = any(name.lower().startswith("apiserver") for name in self.processes)
+        has_front_end = any(map(is_api_server, self.processes))
         return has_front_end or self.run.launch.style == "serve" or bool(self.run.traffic.statuses)
 
     def cite(self, entry: Entry) -> Citation:

@@ -1,13 +1,13 @@
 """A model's config.json as vLLM sees it: with defaults, --hf-overrides and other key names."""
 
 import json
-import tomllib
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 from vtrace.launch.arguments import data_of, json_object, merged
 from vtrace.model.deployment import Deployment
+from vtrace.model.tables import table_beside
 
 _TEXT_SECTIONS = ("text_config", "llm_config", "language_config", "thinker_config")
 _LARGEST_COUNT = 2**40
@@ -22,7 +22,7 @@ def model_types() -> dict[str, Any]:
 
 @cache
 def conventions() -> dict[str, Any]:
-    return tomllib.loads(Path(__file__).with_name("conventions.toml").read_text("utf-8"))
+    return table_beside(__file__, "conventions")
 
 
 class ConfigSection:

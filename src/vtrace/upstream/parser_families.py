@@ -1,11 +1,10 @@
 """Which parsers read a model's output, and which tokens they need. See parser_families.toml."""
 
 import re
-import tomllib
 from functools import cache
-from pathlib import Path
 from typing import Any, NamedTuple
 
+from vtrace.model.tables import table_beside
 from vtrace.upstream.table import Release
 
 
@@ -23,7 +22,7 @@ class Family(NamedTuple):
 
 @cache
 def parser_table() -> dict[str, Any]:
-    return tomllib.loads(Path(__file__).with_name("parser_families.toml").read_text("utf-8"))
+    return table_beside(__file__, "parser_families")
 
 
 @cache

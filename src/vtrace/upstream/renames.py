@@ -1,11 +1,10 @@
 """Other names for a setting or for its value, from renames.toml."""
 
-import tomllib
 from collections.abc import Iterator
 from functools import cache
-from pathlib import Path
 from typing import Any
 
+from vtrace.model.tables import table_beside
 from vtrace.upstream.table import Release
 
 Setting = tuple[str, str | None]
@@ -37,7 +36,7 @@ def value_for(release: Release, name: str, value: str) -> str:
 
 @cache
 def renames() -> dict[str, Any]:
-    return tomllib.loads(Path(__file__).with_name("renames.toml").read_text("utf-8"))
+    return table_beside(__file__, "renames")
 
 
 @cache

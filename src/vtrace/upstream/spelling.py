@@ -2,10 +2,10 @@
 
 import difflib
 import re
-import tomllib
 from collections.abc import Iterable
 from functools import cache
-from pathlib import Path
+
+from vtrace.model.tables import table_beside
 
 _ALIKE = 0.82
 # Names that differ in one of these are opposites or siblings, not slips.
@@ -14,7 +14,7 @@ _MEANINGFUL_WORDS = {"enable", "disable", "min", "max", "cpu", "gpu", "no"}
 
 @cache
 def synonyms() -> dict[str, str]:
-    return tomllib.loads(Path(__file__).with_name("synonyms.toml").read_text("utf-8"))
+    return table_beside(__file__, "synonyms")
 
 
 def nearest(word: str, names: Iterable[str]) -> str | None:

@@ -1,16 +1,15 @@
 """The variables that Triton reads, in the release of it that comes with a vLLM release."""
 
-import tomllib
 from collections.abc import Sequence
-from pathlib import Path
 
+from vtrace.model.tables import table_beside
 from vtrace.upstream.requirements import requirement
 from vtrace.upstream.table import Release, number_of
 
 
 def ptxas_variables(release: Release, capabilities: Sequence[int]) -> list[str]:
     """Those that may name ptxas for these GPUs. An unknown release or GPU gives more of them."""
-    rows = tomllib.loads(Path(__file__).with_suffix(".toml").read_text())["release"]
+    rows = table_beside(__file__, "triton")["release"]
     if torch := number_of((requirement(release, "torch") or "").partition("==")[2]):
         reached = [row for row in rows if "torch" in row and number_of(row["torch"]) <= torch]
         rows = reached[-1:] or rows[:1]

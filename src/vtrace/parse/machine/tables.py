@@ -1,12 +1,11 @@
 """Looks up GPUs, drivers and kernel messages in the TOML files of this folder."""
 
 import re
-import tomllib
 from functools import cache
-from pathlib import Path
 from typing import Any
 
 from vtrace.model.machine import Gpu
+from vtrace.model.tables import table_beside
 
 # The share of its labelled size that CUDA can use on a card.
 _USABLE_SHARE = 0.985
@@ -14,7 +13,7 @@ _USABLE_SHARE = 0.985
 
 @cache
 def table(name: str) -> dict[str, Any]:
-    return tomllib.loads(Path(__file__).with_name(f"{name}.toml").read_text("utf-8"))
+    return table_beside(__file__, name)
 
 
 def compute_capability(name: str) -> str | None:

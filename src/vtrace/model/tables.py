@@ -1,0 +1,9 @@
+"""Reads the TOML tables that lie beside a module."""
+
+import tomllib
+from pathlib import Path
+from typing import Any
+
+
+def table_beside(module_file: str, name: str) -> dict[str, Any]:
+    return tomllib.loads(Path(module_file).with_name(f"{name}.toml").read_text(encoding="utf-8"))
