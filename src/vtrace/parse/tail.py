@@ -6,7 +6,10 @@ from io import BytesIO
 from itertools import islice
 from typing import NamedTuple
 
+from vtrace.read.blocks import count_lines
+
 TAIL_LINES = 2000
+_MARGIN_LINES = 200
 _MAX_BYTES = 8 << 20
 
 
@@ -24,7 +27,14 @@ class Stretch(NamedTuple):
         start, stop = max(start, self.first), min(stop, self.first + self.lines)
         if start >= stop:
             return ()
-        return enumerate(islice(BytesIO(self.data), start - self.first, stop - self.first), start)
+        file, number = BytesIO(self.data), self.first
+        # Counting lines is much faster than reading them, so jump to a little above the first.
+        guess = len(self.data) * max(start - self.first - _MARGIN_LINES, 0) // self.lines
+        offset = self.data.rfind(b"\n", 0, guess) + 1
+        if offset and (passed := count_lines(self.data, 0, offset)) <= start - self.first:
+            file.seek(offset)
+            number += passed
+        return enumerate(islice(file, start - number, stop - number), start)
 
 
 class LastLines:

@@ -79,6 +79,13 @@ class Kinds:
         kind, kinds, digits_of = self._rules.get(shape) or self._study(shape)
         return kind or kinds[digits_of(line)]
 
+    def of_lines(self, lines: list[bytes]) -> list[LineKind]:
+        """As `of_line` for each, with fewer calls."""
+        shapes = split_lines(stringzilla.translate(b"".join(lines), ZEROS))
+        rules = [self._rules.get(shape) or self._study(shape) for shape in shapes]
+        pairs = zip(rules, lines, strict=True)
+        return [kind or kinds[digits_of(line)] for (kind, kinds, digits_of), line in pairs]
+
     def shapes_of(self, block: bytes) -> list[bytes]:
         """A progress bar ends in any of eight blocks, each of which would make more shapes."""
         has_only_bars = b"\xe2" in block and stringzilla.find_first_not_of(block, _IN_BARS) < 0

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
 from functools import cached_property
+from io import BytesIO
 from itertools import accumulate, compress, repeat
 from typing import NamedTuple
 
@@ -126,10 +127,9 @@ class FewMarks(Marks):
         self._hits = literals.ends_in(block.data)
 
     def _all(self) -> tuple[list[LineKind], list[int]]:
-        divided, of_line = self.block.divided, self._kinds.of_line
-        ends = {divided.rfind(b"\n", 0, hit - 1) + 1: hit for hit in self._hits}
-        lines = [divided[start : divided.index(b"\n", hit - 1) + 1] for start, hit in ends.items()]
-        return list(map(of_line, lines)), list(ends)
+        divided, file = self.block.divided, BytesIO(self.block.divided)
+        starts = list({divided.rfind(_LINE_FEED, 0, hit - 1) + 1: None for hit in self._hits})
+        return self._kinds.of_lines([file.readline() for _ in map(file.seek, starts)]), starts
 
     def _between(self, position: int, stop: int) -> Iterator[tuple[LineKind, int]]:
         divided, hits, known = self.block.divided, self._hits, self._repeats.known
