@@ -27,14 +27,16 @@ LineKind = int
 KindRule = tuple[LineKind, dict[object, LineKind], Cutter]
 
 _MAX_REMEMBERED_BYTES = 4 << 20
+_MAX_WORD_BYTES = 2 << 20
 _BYTES_PER_ENTRY = 300
 # The process, the logger, the HTTP status, and whether a progress bar is full.
 _MATTERS = lazy_regex(
     rb"\([^()]{0,80}pid=0[^()]{0,60}\)|\[rank0+\]|\.[a-z]+:0+\]|HTTP/[0.]+\\*\" 000|000%"
     rb'|"(?:\w*process\w*|pid|lineno)": ?"?[\w-]*'
 )
+_DRAWING = lazy_regex(rb"%\|(?:[^|a-z]++|u00[0a-f]{2})*+\|")
 # A progress bar's drawing, and a number with its padding.
-_VARIES = lazy_regex(rb"%\|(?:[^|a-z]|u00[0a-f]{2})*+\||(?<=[,:]) +0+|0+")
+_VARIES = lazy_regex(_DRAWING.pattern + rb"|(?<=[,:]) +0+|0+")
 # ASCII, and the bytes of the blocks from U+2588 to U+258F.
 _IN_BARS = bytes([*range(128), 0xE2, 0x96, *range(0x88, 0x90)])
 _FULL_BLOCKS = ZEROS[:0x88] + b"\x88" * 8 + ZEROS[0x90:]
@@ -68,11 +70,12 @@ class Kinds:
         self._literals = literals
         self._labels = [envelope.labels for envelope in envelopes if envelope.labels]
         self._rules: dict[bytes, KindRule] = {}
+        self._by_emptied_bar: dict[bytes, KindRule] = {}
         self._ids = Ids(self._note_size)
         self._searched = _Searched(self._ids)
         self._by_words: dict[bytes, dict[object, LineKind]] = {}
         self._by_label: dict[object, LineKind] = defaultdict(self._new_kind)
-        self._remembered_bytes = self._kind_count = 0
+        self._remembered_bytes = self._word_bytes = self._kind_count = 0
 
     def of_line(self, line: bytes) -> LineKind:
         shape = stringzilla.translate(line, ZEROS)
@@ -113,15 +116,19 @@ class Kinds:
         return list(map(searched.__getitem__, shapes)) if any(map(searched.get, new)) else rules
 
     def begin_block(self) -> None:
-        """Forgets everything if it takes too much memory."""
+        """Forgets what takes too much memory. Kinds go last: each must then be parsed again."""
         self._ids.begin_block()
-        if self._remembered_bytes > _MAX_REMEMBERED_BYTES or self._kind_count > _MAX_KINDS:
-            self._rules.clear()
-            self._searched.clear()
+        has_too_many = self._word_bytes > _MAX_WORD_BYTES or self._kind_count > _MAX_KINDS
+        if has_too_many:
             self._by_words.clear()
-            self._ids.forget()
             self._by_label.clear()
-            self._remembered_bytes = self._kind_count = 0
+            self._word_bytes = self._kind_count = 0
+        if has_too_many or self._remembered_bytes > _MAX_REMEMBERED_BYTES:
+            self._rules.clear()
+            self._by_emptied_bar.clear()
+            self._searched.clear()
+            self._ids.forget()
+            self._remembered_bytes = 0
 
     def _search(self, shapes: list[bytes]) -> None:
         searched = self._searched
@@ -152,6 +159,11 @@ class Kinds:
     def _rule_of(self, shape: bytes) -> KindRule:
         if len(shape) > MAX_SHAPE_BYTES:
             return self._new_kind(), {}, cutter_of([])
+        # Each step of a bar is a new shape, but the digits before the bar stay in their places.
+        bar = _DRAWING.search(shape)
+        emptied = bar and shape[: bar.start()] + b"%||" + shape[bar.end() :]
+        if emptied and (rule := self._by_emptied_bar.get(emptied)):
+            return rule
         # With a line feed in front, as the labels and some literals expect.
         text = b"\n" + shape
         spans = [found.span() for found in _MATTERS.finditer(text)]
@@ -159,9 +171,16 @@ class Kinds:
             spans += (found.span(2) for found in re.finditer(label, text))
         words = _VARIES.sub(b"0", text)
         spans += self._literals.digit_spans_in(text)
-        kinds = self._by_words.setdefault(words, defaultdict(self._new_kind))
+        if words not in self._by_words:
+            self._by_words[words] = defaultdict(self._new_kind)
+            self._word_bytes += len(words) + _BYTES_PER_ENTRY
+        kinds = self._by_words[words]
         parts = _digits_in(shape, [(max(start - 1, 0), end - 1) for start, end in spans])
-        return 0 if parts else kinds[()], kinds, cutter_of(parts)
+        rule = 0 if parts else kinds[()], kinds, cutter_of(parts)
+        if bar and emptied and all(end <= bar.start() for _, end in parts):
+            self._by_emptied_bar[emptied] = rule
+            self._note_size(len(emptied))
+        return rule
 
     def _new_kind(self) -> LineKind:
         self._kind_count += 1

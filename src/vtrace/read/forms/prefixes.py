@@ -140,17 +140,18 @@ class _Remover(Struct):
     def __call__(self, lines: SavedLines, notes: list[str]) -> SavedLines:
         own_start = re.compile(f"{LINE_START.pattern}|{EXCEPTION}")
         replica, names = None, dict[object, str | None]()
+        first, *others = self.patterns
         for line in lines:
             text = without_colours(line.text)
-            matches = (pattern.match(text) for pattern in self.patterns)
-            found = next(filter(None, matches), None)
+            # The first pattern fits nearly every line, and a generator is slow to make.
+            found = first.match(text) or next(filter(None, (p.match(text) for p in others)), None)
             if found and not own_start.match(text):
                 line.text = text[found.end() :]
                 if self.keeps_time and (time := re.search(_DATE_AND_TIME, found[0])):
                     line.time = "{}-{}-{}T{}".format(*time.groups())
                 if self.places and found.re.groups:
-                    places = self.places[self.patterns.index(found.re)]
-                    key = (found.re, found.group(*places) if places else "")
+                    places = self.places[index := self.patterns.index(found.re)]
+                    key = (index, found.group(*places) if places else "")
                     if key not in names:
                         names = {} if len(names) > _KEPT_NAMES else names
                         names[key] = _name(found, places)
