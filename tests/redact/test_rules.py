@@ -84,6 +84,12 @@ MASKED = {
         "FunctionCall(name='pay', arguments='«{\"iban\": 12}»'), id='c'",
         "{'name': 'pay', 'arguments': {«'iban': 12, 'to': ['Ann']»}, 'id': 1}",
         'ValueError: Invalid JSON in tool call arguments: {«"iban": 12, "to": "An»',
+        "ValueError: Invalid tool arguments: «the weather at Ann's»",
+        "Failed to parse tool call arguments as JSON: «city=Paris, to=Ann»",
+        "Bad tool_call arguments for 'pay': «'Dear Ann'»",
+        'could not decode function arguments «"Dear Ann"»',
+        "Tool call arguments must be a JSON object, got: «Ann»",
+        "Failed to parse tool call: [pay(«to='Ann', sum=12»)]",
         "Failed to parse tool call details from: «pay(iban=12)»",
         "Parsed value '«Ann's»' of parameter 'n' is not an integer in tool 'pay'",
         'Failed to parse <tool_call>«{"name": "pay"}</tool_call>»',
@@ -162,6 +168,10 @@ MASKED = {
 }
 
 KEPT = [
+    "Invalid tool arguments: Expecting value: line 1 column 1 (char 0)",
+    "TypeError: fwd(): incompatible function arguments. The following argument types are supported:",
+    "UnexpectedAstError: Tool call arguments must be literals",
+    "Error in extracting tool call from response: name 'x' is not defined",
     "To require a key, pass --api-key\nStarting the server",
     "  - --api-key\n  - $(VLLM_API_KEY)\n  - --tokenizer\n  - gpt2",
     "usage: chat [prompt] [--stream]\nchat: error: no model",

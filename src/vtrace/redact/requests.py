@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from vtrace.redact.literals import OPENING_QUOTE, bracketed, quoted
-from vtrace.redact.rule import Range, Rule, compiled
+from vtrace.redact.rule import PLACEHOLDER_PREFIX, Range, Rule, compiled
 
 # Even the keys and the numbers in these are the client's.
 _OBJECT_FIELDS = (
@@ -21,6 +21,15 @@ _TOOL = (
     rf"name{_IS}{OPENING_QUOTE}[\w.-]{{1,64}}{OPENING_QUOTE}, ?(?:{OPENING_QUOTE})?"
     rf"(?:description{_IS}(?:None|{OPENING_QUOTE}(?P<description>.{{0,2000}}?){OPENING_QUOTE})"
     rf", ?(?:{OPENING_QUOTE})?)?parameters{_IS}(?=\{{)"
+)
+# After a colon or a quote come the arguments themselves, unless a JSON parser says what is wrong.
+_ARGUMENTS_AS_TEXT = (
+    r"(?i:(?:tool|function)(?:[ _]call)?[ _]arg(?:ument)?s)\b(?:[\w ,]|'[\w.-]+'){0,60}?"
+    rf"(?:: +(?!.*: line \d+ column \d)| (?={OPENING_QUOTE}))(?![\[{{]|{PLACEHOLDER_PREFIX})"
+    r"(?!'[\w.-]+':)(?P<value>.*\S)"
+)
+_PYTHON_CALL = (
+    r"(?i:(?:tool|function)[ _]calls?)[\w ]{0,30}: \W{0,2}[\w.]+\((?P<value>.*[^\s)\]'\"])"
 )
 _MEDIA_ENDINGS = "jpe?g|png|gif|webp|bmp|tiff?|heic|avif|mp[34]|mov|webm|mkv|avi|wav|flac|ogg|m4a"
 _MEDIA = rf"\.(?i:{_MEDIA_ENDINGS})\b"
@@ -79,6 +88,8 @@ RULES = [
         _whole_value,
         then=r"[^{\n]{0,120}\{",
     ),
+    Rule("prompt", ("tool", "function"), _ARGUMENTS_AS_TEXT, then=r"(?:.call)?.arg"),
+    Rule("prompt", ("tool", "function"), _PYTHON_CALL, then=r".call.*\("),
     Rule("prompt", ("parameters",), _TOOL, _tool_fields, then=r"""[='"\\]"""),
     Rule("prompt", ("parsed value",), r"Parsed value '(?P<value>.*?)' (?:of parameter|is not)"),
     Rule(
