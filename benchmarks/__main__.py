@@ -15,6 +15,9 @@ from benchmarks.idle_server import idle_server
 from benchmarks.measure import Command, Cost, best_of, run
 
 MIB = 1 << 20
+# Times the rounds, for a short run or a close target. A shared host's speed changes by half from
+# one second to the next, so in a few rounds only one of two commands may get a fast moment.
+_CLOSE = 5
 _MODEL_CONFIG = {
     "architectures": ["LlamaForCausalLM"],
     "model_type": "llama",
@@ -45,7 +48,8 @@ class Bench:
 
     def busy(self) -> Iterator[Row]:
         size = f"{self._large // MIB:,} MiB"
-        row, large = self._against_grep(f"{size}, busy", 1.2, logs.requests(), self._large)
+        work = f"{size}, busy"
+        row, large = self._against_grep(work, 1.2, logs.requests(), self._large, more=_CLOSE)
         yield row
         for name, envelope in (("Docker", logs.docker), ("CRI", logs.cri)):
             work = f"  in {name}'s envelope"
@@ -73,7 +77,7 @@ class Bench:
         )
         growths = {}
         for work, target, body, options in cases:
-            row, cost = self._against_grep(work, target, body(), size, **options)
+            row, cost = self._against_grep(work, target, body(), size, more=_CLOSE, **options)
             yield row
             logs.write_log(self._log, body(), size=3 * size, **options)
             growths[work.strip()] = self._peak_memory() / cost.megabytes
@@ -101,13 +105,13 @@ class Bench:
     def small(self) -> Iterator[Row]:
         logs.write_log(self._log, logs.requests(), lines=1954)
         floor = [sys.executable, "-c", _FLOOR]
-        yield self._compare("2,000 lines", 1.5, "× imports", self._vtrace(), floor, more=5)[0]
+        yield self._compare("2,000 lines", 1.5, "× imports", self._vtrace(), floor, more=_CLOSE)[0]
 
     def probe(self) -> Iterator[Row]:
         logs.write_log(self._log, logs.requests(), lines=1954)
         with idle_server() as url:
             probe = [*self._vtrace()[:-2], "probe", url, "--state", self._folder / "probe.json"]
-            cost, small = best_of(self._rounds * 5, probe, self._vtrace(), cpu=self._cpu)
+            cost, small = best_of(self._rounds * _CLOSE, probe, self._vtrace(), cpu=self._cpu)
         if not cost.output.startswith("idle"):
             raise SystemExit(f"the probe did not find an idle server: {cost.output}")
         detail = f"{cost.seconds:.2f} s against {small.seconds:.2f} s"
@@ -117,7 +121,7 @@ class Bench:
         tenfold = self._vtrace(libraries.install(self._folder / "tenfold", 10))
         logs.write_log(self._log, logs.requests(), lines=1954)
         work = "10× the signatures, 2,000 lines"
-        yield self._compare(work, 1.3, "×", tenfold, self._vtrace(), more=5)[0]
+        yield self._compare(work, 1.3, "×", tenfold, self._vtrace(), more=_CLOSE)[0]
         logs.write_log(self._log, logs.requests(), size=self._large)
         yield self._compare(f"  {self._large // MIB:,} MiB", 1.75, "×", tenfold, self._vtrace())[0]
 
@@ -139,7 +143,7 @@ class Bench:
             "--",
             *launch,
         ]
-        cost, small = best_of(self._rounds * 5, check, self._vtrace(), cpu=self._cpu)
+        cost, small = best_of(self._rounds * _CLOSE, check, self._vtrace(), cpu=self._cpu)
         if "3 problems" not in cost.output:
             raise SystemExit(f"the check did not find the mistakes: {cost.output}")
         detail = f"{cost.seconds:.2f} s against {small.seconds:.2f} s"
@@ -157,9 +161,10 @@ class Bench:
         size: int,
         envelope: logs.Envelope = logs.bare,
         start: Sequence[str] = logs.START,
+        more: int = 1,
     ) -> tuple[Row, Cost]:
         logs.write_log(self._log, body, size=size, envelope=envelope, start=start)
-        return self._compare(work, target, "× grep", self._vtrace(), self._grep())
+        return self._compare(work, target, "× grep", self._vtrace(), self._grep(), more)
 
     def _grep(self) -> Command:
         return ["env", "LC_ALL=C", "grep", "-ciE", "error|traceback", self._log]
