@@ -123,7 +123,8 @@ class Bench:
         work = "10× the signatures, 2,000 lines"
         yield self._compare(work, 1.3, "×", tenfold, self._vtrace(), more=_CLOSE)[0]
         logs.write_log(self._log, logs.requests(), size=self._large)
-        yield self._compare(f"  {self._large // MIB:,} MiB", 1.75, "×", tenfold, self._vtrace())[0]
+        work = f"  {self._large // MIB:,} MiB"
+        yield self._compare(work, 1.75, "×", tenfold, self._vtrace(), more=_CLOSE)[0]
 
     def check(self) -> Iterator[Row]:
         logs.write_log(self._log, logs.requests(), lines=1954)
