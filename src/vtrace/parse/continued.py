@@ -1,11 +1,17 @@
-"""Joins a pasted launch command whose lines end in a backslash."""
+"""Joins a pasted launch command that runs over several lines."""
 
 from msgspec.structs import replace
 
 from vtrace.model.records import Entry
+from vtrace.model.regexes import lazy_regex
 
 _PROGRAMS = ("vllm serve ", "vllm.entrypoints.openai.api_server ")
 _MAX_LINES = 100
+# A terminal wraps with no backslash, and YAML needs none. Then the next line starts with a flag,
+# or with the value of the flag above. A lone word may be the shell's, such as "Killed".
+_GOES_ON = lazy_regex(
+    r"\\\n|\n *--[a-z][\w.-]+(?:[ =]|$)|\s--[\w.-]+\n *(?:'|\"|\d[\d.]*$|[\w./:-]+ +--[a-z])"
+)
 
 
 class ContinuedCommand:
@@ -17,18 +23,21 @@ class ContinuedCommand:
         return bool(self._entries)
 
     def take(self, entry: Entry) -> Entry | None:
-        """The whole command as one entry, once its last line has come."""
+        """The command so far as one entry, at each later line that may be its last."""
         text, entries = entry.text.rstrip(), self._entries
-        if entries and (entry.level or entry.pid or not text or len(entries) > _MAX_LINES):
+        has_header = entry.level or entry.pid
+        may_start = text.endswith("\\") or not has_header
+        if entries and (has_header or not self._goes_on_with(text)):
             entries.clear()
-        if text.endswith("\\"):
-            if entries or any(program in text for program in _PROGRAMS):
-                entries.append(entry)
+        if entries or (may_start and any(program in text for program in _PROGRAMS)):
+            entries.append(entry)
+        if len(entries) < 2 or text.endswith("\\"):
             return None
-        if not entries:
-            return None
-        self._entries = []
         # A shell shows `> ` before each line that continues a command.
-        rest = (each.text.strip().removeprefix("> ") for each in (*entries[1:], entry))
+        rest = (each.text.strip().removeprefix("> ") for each in entries[1:])
         parts = (part.removesuffix("\\").strip() for part in (entries[0].text.rstrip(), *rest))
         return replace(entries[0], text=" ".join(parts))
+
+    def _goes_on_with(self, text: str) -> bool:
+        seam = f"{self._entries[-1].text.rstrip()[-100:]}\n{text[:200]}"
+        return bool(text) and len(self._entries) <= _MAX_LINES and bool(_GOES_ON.search(seam))

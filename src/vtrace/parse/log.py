@@ -183,7 +183,7 @@ class LogParser:
     def _take(self, entry: Entry, repeats: int = 0) -> int:
         """With `repeats`, it is the last of that many lines, which were all skipped before."""
         text, was_open = entry.text, self.wants_next_line
-        if (self._command.is_open or "\\" in text[-2:]) and (command := self._command.take(entry)):
+        if (self._command.is_open or "vllm" in text) and (command := self._command.take(entry)):
             read_echoed_command(self._builder.log, command)
         is_bar = "%" in text and _BAR.search(text, 0, 200)
         in_record = not is_bar and self._records.take(entry)
