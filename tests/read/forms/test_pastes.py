@@ -62,6 +62,8 @@ def test_one_line_loses_what_no_message_starts_with(prefix):
         (["llm-6d9f7c-x2k4q server cannot load local files"], "prefix"),
         (["[vllm] Cannot load local files"], "prefix"),
         (["KeyError: 'a'", FRAME], "newest first"),
+        (["triton.runtime.errors.OutOfResources: shared memory", FRAME], "newest first"),
+        (["ValueError: Invalid shape of out: expected (32, 1, 32, 512), got", "a.Size()"], "wrap"),
         ([HEADS[:-2].replace("Value error,", "ValueError:")], "cut off"),
     ],
 )
@@ -209,6 +211,52 @@ def test_a_few_stamped_lines_may_be_newest_first(seconds):
 
     assert result(diagnose_saved(journal)) == result(diagnose_saved(SHORT_TRACEBACK))
     assert result(diagnose_saved([export])) == result(diagnose_saved(SHORT_TRACEBACK))
+
+
+def export_at_one_time(lines):
+    return [json.dumps([{"at": "2026-03-04 10:00:01", "line": line} for line in lines])]
+
+
+def test_an_export_that_nothing_puts_in_order_gets_a_note():
+    assert "all have one time" in notes_of(export_at_one_time(["KeyError: 'a'", HEADS]))
+    assert not notes_of(export_at_one_time([HEADS]))
+    assert not notes_of(export_at_one_time(SHORT_TRACEBACK))
+
+
+def test_a_command_below_its_only_error_is_still_the_launch():
+    lines = [
+        "vllm serve org/m",
+        "RuntimeError: CUDA error: an illegal memory access was encountered",
+    ]
+
+    journal = [f"Mar 04 10:00:01 gpu1 bash[7]: {line}" for line in lines[::-1]]
+
+    assert result(diagnose_saved(journal)) == result(diagnose_saved(lines))
+
+
+def test_a_sentence_with_a_comma_is_no_header_of_a_table():
+    lines = [
+        "least 9 tokens, for a total of 12.",
+        "However, you asked for 3",
+        "ValueError: too long",
+    ]
+
+    restored = restore(iter(["\n".join(lines).encode()]), [])
+
+    assert "export" not in restored.forms
+
+
+@pytest.mark.parametrize(
+    "prefix",
+    [
+        "test (3.12, ubuntu)\tRun tests\t2026-03-09T14:02:07.0008569Z ",
+        "2026-03-09T14:02:07.000000+00:00 ecs/llm/5026a3048af1237a49ffaaed75fdc13b ",
+    ],
+)
+def test_a_line_with_no_anchor_loses_a_job_or_a_stream(prefix):
+    line = "unrecognized arguments: --enable-metrics"
+
+    assert diagnose_saved([prefix + line]).incidents[0].cause.text == line
 
 
 def test_midnight_does_not_turn_a_paste_over():

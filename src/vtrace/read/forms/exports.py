@@ -39,6 +39,10 @@ _ANSWER_KEYS = {"error", "detail", "code", "object"}
 _LOG_KEYS = ("body", "logs", "stdout", "stderr")
 _SENTENCE = 6
 _MIN_SHARE_OF_DATA = 0.8
+_ONE_TIME = (
+    "its few records all have one time, so they may be newest first; "
+    "export more of the log if you can"
+)
 
 
 class _ExportRecord(NamedTuple):
@@ -227,12 +231,14 @@ def _in_order(records: Iterator[_ExportRecord], notes: list[str]) -> Iterable[_E
     times = [record.time for record in held if record.time]
     backwards = sum(above > below for above, below in pairwise(times))
     is_tie = len(set(times)) == 1 and len(held) <= PASTE_LINES
-    if backwards > sum(above < below for above, below in pairwise(times)) or (
-        is_tie and order.raises_first([record.message.text for record in held])
-    ):
+    texts = [record.message.text for record in held] if is_tie else []
+    forwards = sum(above < below for above, below in pairwise(times))
+    if backwards > forwards or order.raises_first(texts):
         if size > order.MAX_REVERSED_BYTES:
             notes.append(order.newest_part_note())
         return _with_ties_in_order(_by_time(held[::-1]))
+    if len(texts) > 1 and not order.shows_order(texts):
+        notes.append(_ONE_TIME)
     return chain(_by_time(held) if backwards else held, records)
 
 

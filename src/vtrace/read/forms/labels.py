@@ -44,12 +44,15 @@ _SURE = (
     # A step of a build, and a comment's mark.
     rf"(?:\[[\w,]+ ?/ ?[\w,]+\]|#\d+ \d+\.\d+|//){_END}",
     # A column.
-    r"(?:[\w.:/@-]{1,60}+ *+){1,3}?[|│](?=\s|$|\w[\w-]* +\|)|\w[\w .-]{0,40}(?=\t)",
+    r"(?:[\w.:/@-]{1,60}+ *+){1,3}?[|│](?=\s|$|\w[\w-]* +\|)",
+    r"\w[\w .-]{0,40}(?:\([\w ,.-]{1,60}\))?(?=\t)",
 )
 # These end a prefix that has had a sure field.
 _CLOSING = (
     rf"(?:(?:std)?(?:out|err)|OUT|ERR|INFO(?! +\d)|\d\d[OE]\+?|--?|[|│]){_END}"
     rf"|\[(?:info|warn|error|stdout|stderr)\]|\[\w[\w .-]*[/#][\w /.-]*\]:?{_END}"
+    # A log stream, which ends with the id of a machine or a task.
+    rf"|\w[\w.-]*/[\w./-]*[\da-f]{{12}}{_END}"
     rf"|{_POD}:(?= [A-Z])|[a-z][a-z-]*\d[\w.-]* [a-z][\w.-]*:{_END}"
 )
 # These belong to a prefix only if one of the others follows.

@@ -40,7 +40,7 @@ _ENOUGH_VOTES = 3
 _SHORT_LOG = 400
 _STAMPED = r"(?:\S{0,6} |\w{0,5}?|\w+\t|\[)(?P<stamp>[\d :.,/T-]{8})"
 _STAMPED_LINES = 200
-_RAISED = r"\wError(?:: |$)"
+_RAISED = r"\wError(?:: |$)|(?:[a-z_]+\.){2,}[A-Z]\w+: "
 _COMMAND = r"(?:^|[+$:] )(?:\w+=\S* )*(?:vllm serve [\w./-]|python3? -m vllm)"
 _MIN_SHARE_WITH_TIME = 0.5
 _MAX_WHOLE_FIELDS = 3
@@ -132,7 +132,7 @@ def is_newest_first(sample: Sample) -> bool:
         len(texts) > 1
         and _has(_COMMAND, texts[-3:])
         and _has(r": error: |Error\b|ERROR|Value error, |^ *--\w.* \\$", texts[:-1])
-        and not _has(_COMMAND, texts[:2])
+        and not _has(_COMMAND, texts[:-1][:2])
         and not runs_backwards(reversed(texts))
         and not any(starmap(is_in_word, pairwise(texts[:PASTE_LINES])))
     ):
@@ -175,6 +175,12 @@ def _ends_with_error(texts: list[str]) -> bool:
         and "File " not in below
         for above, below in pairwise(texts)
     )
+
+
+def shows_order(texts: list[str]) -> bool:
+    """Whether a traceback or the log's own clock tells which line came first."""
+    clocks = {found[1] for found in map(OWN_CLOCK.search, texts) if found}
+    return len(clocks) > 1 or any(traceback_votes(texts)) or _ends_with_error(texts)
 
 
 def runs_backwards(texts: Iterable[str]) -> bool:

@@ -54,6 +54,7 @@ _UNLESS_A_START = (
     r"|(?:[A-Za-z'`)]:? [\w'`-]*[A-Za-z'`],?|[^ ]\),|[a-z] [a-z]+:) ?\n"
     r" ?(?:[a-z]+(?:[ ,:(]|\.?$|\. )|['`{<][^ ]|\(\d+\.|\d[\d.,]*(?: (?! *\|)|$)|\[\d|\"\w)"
 )
+_STOPS_SHORT = rf"\w,\n\S| (?:{_LINKS})\n\S| [A-Za-z]+\n[a-z`]"
 _TABLE_ROW = r"\w  +\w|(?:[A-Z][a-z]\S* ){3}\S+$"
 _LONG_WORD = 7
 
@@ -129,14 +130,20 @@ def runs_on(above: str, below: str) -> bool:
         return True
     if re.match(_LIKELY_START, below):
         return False
-    is_closed = is_left_open(above) and not is_left_open(above + below) and above[-1] not in "([{"
-    return is_closed or bool(re.search(_UNLESS_A_START, seam))
+    return _closes(above, below) or bool(re.search(_UNLESS_A_START, seam))
 
 
 def may_run_on(above: str, below: str) -> bool:
-    """Too weak a sign to join the lines: a sentence stops short, and a known word follows."""
-    found = re.search(
-        r"[\w)] [A-Za-z]+\n([A-Z]?[a-z]+)(?::? |$)", f"{above[-_REACH:]}\n{below[:_REACH]}"
-    )
-    is_start = re.match(f"{_SURE_START}|{_OF_A_PROGRAM}", below)
-    return runs_on(above, below) or bool(found and not is_start and found[1].lower() in _words())
+    """Also by signs too weak to join the lines: a sentence stops short, or a bracket is open."""
+    if runs_on(above, below):
+        return True
+    if re.match(f"{_SURE_START}|{_OF_A_PROGRAM}", below):
+        return False
+    seam = f"{above[-_REACH:]}\n{below[:_REACH]}"
+    found = re.search(r"[\w)] [A-Za-z]+\n([A-Z]?[a-z]+)(?::? |$)", seam)
+    is_word = bool(found and found[1].lower() in _words())
+    return is_word or bool(re.search(_STOPS_SHORT, seam)) or _closes(above, below)
+
+
+def _closes(above: str, below: str) -> bool:
+    return is_left_open(above) and not is_left_open(above + below) and above[-1] not in "([{"

@@ -20,6 +20,8 @@ from vtrace.read.forms.times import read_time
 
 _DELIMITERS = ",;\t|"
 _COLUMN_NAME = r'(?:[^\W\d]|[@_#])(?:[\w@.:/() -]|\."[^"]+"){0,100}(?:\[[\w +:-]{1,30}\])?'
+# A sentence with a comma in it is no header.
+_OF_PROSE = r" \w+\.\s*$|(?:\w+ ){5}\w"
 _RULE_OR_FOOT = r"[ :+-]*|\(\d+ rows?\)"
 _STUDIED_ROWS = 200
 _MAX_CELL = 16 << 20
@@ -78,6 +80,7 @@ def _with(delimiter: str, sample: Sample) -> FieldReader | None:
         and count > 1
         and all(re.fullmatch(_COLUMN_NAME, name) for name in named)
         and not looks_logged(" ".join(named))
+        and not re.search(_OF_PROSE, delimiter.join(rows[top]))
     ):
         return partial(_values, delimiter, names, top + 1)
     has_times = delimiter in ",;" and width > 2 and all(read_time(cells[0]) for cells in body)
