@@ -45,3 +45,14 @@ def test_markup_and_escapes_are_shown_not_obeyed(command, colour, hostile_log, m
     assert result.exit_code == 0
     assert "[bold]b[/bold]" in output
     assert not re.search("[\x1b\x07\x08\x9b\u202e]", output)
+
+
+def test_a_long_path_is_cut_before_the_words_after_it():
+    folder = "/home/user/projects/serving/.venv/lib/python3.12/site-packages"
+    line = f"ImportError: {folder}/flash_attn_2_cuda.cpython-312-x86_64-linux-gnu.so: undefined symbol: _ZN3c10"
+
+    brief, verbose = (invoke("diagnose", *flags, input=line).output for flags in ([], ["-v"]))
+
+    assert "…/flash_attn_2_cuda" in brief
+    assert "undefined symbol: _ZN3c10" in brief
+    assert folder in verbose

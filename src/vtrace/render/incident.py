@@ -13,7 +13,7 @@ from vtrace.render.history import history_lines
 from vtrace.render.layout import spread, titled, wrapped
 from vtrace.render.ledger import ledger_lines
 from vtrace.render.sentences import WILL_NOT_HELP, is_crash, times, uncapitalized
-from vtrace.render.text import plural, printable, shorten
+from vtrace.render.text import plural, printable, shorten, without_install_paths
 
 SEVERITY_STYLES = {"fatal": "bold red", "error": "bold magenta", "warning": "bold yellow"}
 _CONFIDENCE = {"confirmed": "confirmed", "likely": "likely", "unknown": "cause not in this log"}
@@ -94,17 +94,24 @@ def _quote(
     citation: Citation, digits: int, width: int, rows: int | None, style: str
 ) -> Iterator[Text]:
     room = max(20, width - digits - 5)
-    text = citation.text if rows is None else shorten(citation.text, room * (rows + 1))
-    lines = [
-        line[start : start + room]
-        for line in wrapped(text, room).plain.split("\n")
-        for start in range(0, max(1, len(line)), room)
-    ]
+    lines = _rows_of(citation.text, room, rows)
+    # The words after a long path are often the proof, so the path is cut first.
+    if rows is not None and len(lines) > rows:
+        lines = _rows_of(without_install_paths(citation.text), room, rows)
     if rows is not None and len(lines) > rows:
         lines[rows - 1 :] = [lines[rows - 1][: room - 2] + " …"]
     for position, line in enumerate(lines):
         number = "" if position else citation.line
         yield Text.assemble((f"  {number:>{digits}} │ ", "blue"), (line, style))
+
+
+def _rows_of(text: str, room: int, rows: int | None) -> list[str]:
+    text = text if rows is None else shorten(text, room * (rows + 1))
+    return [
+        line[start : start + room]
+        for line in wrapped(text, room).plain.split("\n")
+        for start in range(0, max(1, len(line)), room)
+    ]
 
 
 def _advice(incident: Incident, width: int, verbose: bool) -> Iterator[Text]:

@@ -13,9 +13,8 @@ from textual.strip import Strip
 
 from vtrace.app.history.log_rows import NumberedText, Rows, row_at
 from vtrace.model import records
-from vtrace.model.regexes import lazy_regex
 from vtrace.parse.prefixes import entries_of
-from vtrace.render.text import printable
+from vtrace.render.text import printable, without_install_paths
 
 MarkKind = Literal["cause", "evidence", "consequence"]
 MARKS: dict[MarkKind, tuple[str, str]] = {
@@ -28,7 +27,6 @@ _PROCESS_COLOURS = ("blue", "magenta", "green", "cyan")
 _ROOM_FOR_PROCESS, _ROOM_FOR_TIME = 64, 90
 _PROCESS_WIDTH = 14
 _SIDEWAYS = 16
-_INSTALL_PATH = lazy_regex(r'(?<=File ")[^"]*(?:site|dist)-packages/')
 
 
 class LogView(ScrollView, can_focus=True):
@@ -127,7 +125,7 @@ class LogView(ScrollView, can_focus=True):
         message = printable(message).replace("\n", " ").expandtabs()
         style = _LEVEL_STYLES.get(entry.level or "", "")
         if message.lstrip().startswith('File "'):
-            message, style = _INSTALL_PATH.sub("…/", message, count=1), "dim"
+            message, style = without_install_paths(message), "dim"
         elif message.startswith("    "):
             style = ""
         style = MARKS[role][1] if role else style
