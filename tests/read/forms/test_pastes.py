@@ -225,7 +225,7 @@ def test_an_export_that_nothing_puts_in_order_gets_a_note():
 
 def test_a_command_below_its_only_error_is_still_the_launch():
     lines = [
-        "vllm serve org/m",
+        "vllm serve org/m --enable-prefix-caching",
         "RuntimeError: CUDA error: an illegal memory access was encountered",
     ]
 
