@@ -146,6 +146,27 @@ def test_a_wrapped_log_leaks_nothing_in_either_order(wrap, is_recognized, tmp_pa
     assert leaks(saving.saved(logged(lines), forms, dice), tmp_path) == {}
 
 
+@pytest.mark.parametrize("gutter", ["gutter-no-border", "gutter-repeated"])
+def test_numbered_rows_that_count_down_are_turned_and_joined(gutter, tmp_path):
+    lines = saving.saved(logged([*REQUESTS, CRASH]), [gutter, "newest-first"], random.Random(1))
+
+    assert restore.restore(iter([saving.encoded(lines)]), []).forms[:2] == [
+        "reversed gutter",
+        "numbered wrap",
+    ]
+    assert leaks(lines, tmp_path) == {}
+
+
+def test_the_pieces_of_a_wrap_inside_other_forms_are_masked(tmp_path):
+    lines, keys = planting.case("5519-104", ["tab", "wrap-words", "field-lines"])
+
+    (pieces,) = restore.restore(iter([saving.encoded(lines)]), []).wrapped_texts
+
+    assert "Message :" not in pieces
+    assert max(map(len, pieces.split("\n"))) < max(map(len, lines))
+    assert planting.leaks(lines, keys, tmp_path) == {}
+
+
 def test_a_key_that_only_the_command_or_the_environment_names_is_masked(tmp_path, monkeypatch):
     monkeypatch.setenv("OTEL_EXPORTER_OTLP_HEADERS", "x-team=zq2Cedar,x-scope=zq6pine")
     script, db, ending = tmp_path / "serve.py", tmp_path / "a.db", tmp_path / "ending"

@@ -18,7 +18,7 @@ class Input(Model):
     status: Literal["read", "partial", "no-evidence", "unreadable"] = "read"
     notes: list[str] = []
     # The start of a wrapped file, kept only for the masking: its pieces may be joined wrongly.
-    wrapped_text: str = Field(default="", exclude=True, repr=False)
+    wrapped_texts: list[str] = Field(default=[], exclude=True, repr=False)
 
 
 class Diagnosis(Model):

@@ -21,6 +21,8 @@ class RestoredLog(Struct):
     chunks: Chunks
     # The forms that were undone. With none, the chunks are the file's own bytes.
     forms: list[str] = []
+    # The start of a log with a wrap inside other forms: without those, but still in pieces.
+    wrapped_texts: list[str] = []
     # For each restored line, the first and the last line of the file that it came from.
     # They are filled while the chunks are read.
     first_lines: "array[int]" = field(default_factory=lambda: array("I"))
@@ -51,7 +53,7 @@ def restore(chunks: Chunks, notes: list[str]) -> RestoredLog:
     if not is_surely_plain(head):
         from vtrace.read.forms import steps
 
-        log.forms, lines = steps.undo_forms(head, chunks, notes)
+        log.forms, lines = steps.undo_forms(head, chunks, notes, log.wrapped_texts)
         if log.forms:
             log.chunks = steps.chunks_of(lines, log.first_lines.append, log.last_lines.append)
     return log

@@ -24,7 +24,7 @@ _VERSION = "version"
 _IDENTIFIERS = frozenset({"id", "fingerprint", "signature", "category", "phase", "kind"})
 _ARGUMENTS = "arguments"
 _NUMBERS, _SEQUENCES = (int, float), (list, tuple, set, frozenset)
-_WRAPPED = "wrapped_text"
+_WRAPPED = "wrapped_texts"
 _SEARCH = "search_url"
 # vtrace's own sentences. A value from the log that one holds is in another field, too.
 _ADVICE = "<advice>"

@@ -141,7 +141,8 @@ class _Log:
                 self._reader.end_file()
             described.notes = source.notes
             if any(form.endswith("wrap") for form in restored.forms):
-                described.wrapped_text = b"".join(blocks_of(saved, [])).decode(errors="replace")
+                as_saved = b"".join(blocks_of(saved, [])).decode(errors="replace")
+                described.wrapped_texts = [as_saved, *restored.wrapped_texts]
         except UnreadableError as error:
             described.status, described.notes = "unreadable", [str(error)]
         part.numbers = range(first, self._reader.next_number)

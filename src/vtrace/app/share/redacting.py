@@ -48,7 +48,7 @@ class HeldLogs:
         restored = restore(self._chunks_at(place), [])
         if _hides_values(restored, map(has_sample, self._chunks_at(place))):
             source.notes.append(_REWRITTEN)
-            _learn_pieces(next(self._chunks_at(place)), self._redactor)
+            _learn_pieces(next(self._chunks_at(place)), restored, self._redactor)
             return self._held(restored.chunks, [])
         if restored.forms:
             _learn_restored(restored, self._redactor)
@@ -117,7 +117,7 @@ def stream_log(path: str, redactor: Redactor, notes: list[str]) -> Iterator[byte
             opening = restore(iter([head]), [])
             if _hides_values(opening, [has_samples, has_sample(head)]):
                 source.notes.append(_REWRITTEN)
-                _learn_pieces(head[:CHUNK_BYTES], redactor)
+                _learn_pieces(head[:CHUNK_BYTES], opening, redactor)
                 chunks = restore(chunks, []).chunks
             elif opening.forms:
                 _learn_restored(opening, redactor)
@@ -135,12 +135,13 @@ def _learn_restored(log: RestoredLog, redactor: Redactor) -> None:
     """For a log that is masked in place: the reader may find a wrap that the masking misses."""
     opening, chunks = peek(log.chunks, CHUNK_BYTES)
     if "wrap" in log.forms:
-        _learn_pieces(opening[:CHUNK_BYTES], redactor)
+        _learn_pieces(opening[:CHUNK_BYTES], log, redactor)
     learn_log(chunks, redactor, [])
 
 
-def _learn_pieces(opening: bytes, redactor: Redactor) -> None:
-    redactor.learn_pieces(opening.decode(errors="replace"))
+def _learn_pieces(opening: bytes, log: RestoredLog, redactor: Redactor) -> None:
+    for text in (opening.decode(errors="replace"), *log.wrapped_texts):
+        redactor.learn_pieces(text)
 
 
 @contextmanager

@@ -6,11 +6,13 @@ from itertools import pairwise
 from msgspec import Struct
 
 from vtrace.read.blocks import MAX_LINE_BYTES
+from vtrace.read.forms.order import oldest_first
 from vtrace.read.forms.sample import (
     MAX_TITLE_LINES,
     Sample,
     SavedLine,
     SavedLines,
+    Step,
     is_message,
     looks_logged,
 )
@@ -74,6 +76,13 @@ class Gutter(Struct):
 def learn_wrapped_gutter(sample: Sample) -> Gutter | None:
     gutter = learn_gutter(sample)
     return gutter if gutter and gutter.width else None
+
+
+def learn_reversed_gutter(sample: Sample) -> Step | None:
+    """If the numbers count down, the rows are put in order before they are joined."""
+    if learn_gutter(sample) or not learn_wrapped_gutter(Sample(sample.lines[::-1])):
+        return None
+    return oldest_first
 
 
 def learn_gutter(sample: Sample) -> Gutter | None:

@@ -90,6 +90,7 @@ _LEARNERS: dict[str, FormLearner] = {
     "doubled spaces": spacing.learn_doubled_spaces,
     "frame": frames.learn_frame,
     "suffix": frames.learn_suffix,
+    "reversed gutter": gutters.learn_reversed_gutter,
     "numbered wrap": gutters.learn_wrapped_gutter,
     "gutter": gutters.learn_gutter,
     "error record": characters.learn_error_record,
@@ -116,8 +117,13 @@ _INNER_WRAPS = ("reversed wrap", "marked wrap", "wrap")
 _MAX_USES = {"export": 3, "html": 3, "prefix": 3, "frame": 2}
 
 
-def undo_forms(head: bytes, chunks: Chunks, notes: list[str]) -> tuple[list[str], SavedLines]:
-    """The names of the forms, and the restored lines. With no form, no chunk has been read."""
+def undo_forms(
+    head: bytes, chunks: Chunks, notes: list[str], wrapped: list[str]
+) -> tuple[list[str], SavedLines]:
+    """The names of the forms, and the restored lines. With no form, no chunk has been read.
+
+    `wrapped` gets the log's start just before a wrap was undone, if another form had hidden it.
+    """
     sample = take_sample(_lines_of(BlockCutter().read([head])))
     found = _next_steps(sample, [])
     limit = (
@@ -126,17 +132,24 @@ def undo_forms(head: bytes, chunks: Chunks, notes: list[str]) -> tuple[list[str]
         else MAX_LINE_BYTES
     )
     forms: list[str] = []
-    lines = _undone(_lines_of(blocks_of(chunks, notes, limit)), sample, found, forms, notes)
-    return forms, lines
+    lines = _lines_of(blocks_of(chunks, notes, limit))
+    return forms, _undone(lines, sample, found, forms, notes, wrapped)
 
 
 def _undone(
-    lines: SavedLines, sample: Sample, found: dict[str, Step], forms: list[str], notes: list[str]
+    lines: SavedLines,
+    sample: Sample,
+    found: dict[str, Step],
+    forms: list[str],
+    notes: list[str],
+    wrapped: list[str],
 ) -> SavedLines:
     """Takes the steps that were found and all that follow, and adds their names to `forms`."""
     while found:
         if parted := next(filter(found.__contains__, _PARTS), None):
-            return _undone_in_blocks(parted, lines, sample, forms, notes)
+            return _undone_in_blocks(parted, lines, sample, forms, notes, wrapped)
+        if forms and not found.keys().isdisjoint(_INNER_WRAPS):
+            wrapped.append(sample.text)
         for name, step in found.items():
             lines = step(lines, notes)
             forms.append(name)
@@ -151,7 +164,12 @@ def _undone(
 
 
 def _undone_in_blocks(
-    name: str, lines: SavedLines, sample: Sample, forms: list[str], notes: list[str]
+    name: str,
+    lines: SavedLines,
+    sample: Sample,
+    forms: list[str],
+    notes: list[str],
+    wrapped: list[str],
 ) -> SavedLines:
     """Each block of code in a report is a paste with forms of its own."""
     restored: list[SavedLine] = []
@@ -159,7 +177,8 @@ def _undone_in_blocks(
     for part, is_log in _PARTS[name](sample.lines):
         block, done = Sample(part), list(outer)
         if is_log and not is_surely_plain(_encoded(block.text)):
-            restored += _undone(iter(part), block, _next_steps(block, done), done, about_blocks)
+            found = _next_steps(block, done)
+            restored += _undone(iter(part), block, found, done, about_blocks, wrapped)
             forms += done[len(outer) :]
         else:
             restored += part
