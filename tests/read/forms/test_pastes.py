@@ -259,6 +259,13 @@ def test_a_line_with_no_anchor_loses_a_job_or_a_stream(prefix):
     assert diagnose_saved([prefix + line]).incidents[0].cause.text == line
 
 
+@pytest.mark.parametrize("page", ["cp1252", "cp437", "utf-8"])
+def test_a_code_page_is_undone_without_a_banner_to_show_it(page):
+    line = "OSError: no model at /srv/modèles/größe → is it mounted?"
+
+    assert diagnose_saved([line.encode().decode(page)]).incidents[0].cause.text == line
+
+
 def test_midnight_does_not_turn_a_paste_over():
     lines = ["23:59:59 Loading the model", f"00:00:01 {HEADS}"]
 

@@ -126,8 +126,11 @@ def learn_code_page(sample: Sample) -> Step | None:
     """Windows reads a program's UTF-8 in its own code page, which garbles the banner's blocks."""
     if sample.text.isascii():
         return None
+    texts = [text for text in sample.plain if not text.isascii()]
     for page in ("cp1252", "cp437", "cp850", "latin-1"):
-        if any(sign.encode().decode(page) in sample.text for sign in "█│"):
+        # Text that was meant in a code page is seldom valid UTF-8 as well.
+        is_mostly = sum(_from_code_page(page, text) != text for text in texts) * 2 > len(texts)
+        if is_mostly or any(sign.encode().decode(page) in sample.text for sign in "█│"):
             return each_text(partial(_from_code_page, page))
     return None
 
