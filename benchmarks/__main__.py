@@ -12,11 +12,10 @@ import click
 
 from benchmarks import libraries, logs, untidy
 from benchmarks.idle_server import idle_server
-from benchmarks.measure import Command, Cost, best_of, run
+from benchmarks.measure import Command, Cost, compare, run
 
 MIB = 1 << 20
-# Times the rounds, for a short run or a close target. A shared host's speed changes by half from
-# one second to the next, so in a few rounds only one of two commands may get a fast moment.
+# Times the rounds, for a short run or a close target.
 _CLOSE = 5
 _MODEL_CONFIG = {
     "architectures": ["LlamaForCausalLM"],
@@ -111,11 +110,13 @@ class Bench:
         logs.write_log(self._log, logs.requests(), lines=1954)
         with idle_server() as url:
             probe = [*self._vtrace()[:-2], "probe", url, "--state", self._folder / "probe.json"]
-            cost, small = best_of(self._rounds * _CLOSE, probe, self._vtrace(), cpu=self._cpu)
+            ratio, cost, small = compare(
+                self._rounds * _CLOSE, probe, self._vtrace(), cpu=self._cpu
+            )
         if not cost.output.startswith("idle"):
             raise SystemExit(f"the probe did not find an idle server: {cost.output}")
         detail = f"{cost.seconds:.2f} s against {small.seconds:.2f} s"
-        yield Row("A probe, over 2,000 lines", cost.seconds / small.seconds, 0.5, "×", detail)
+        yield Row("A probe, over 2,000 lines", ratio, 0.5, "×", detail)
 
     def signatures(self) -> Iterator[Row]:
         tenfold = self._vtrace(libraries.install(self._folder / "tenfold", 10))
@@ -144,11 +145,11 @@ class Bench:
             "--",
             *launch,
         ]
-        cost, small = best_of(self._rounds * _CLOSE, check, self._vtrace(), cpu=self._cpu)
+        ratio, cost, small = compare(self._rounds * _CLOSE, check, self._vtrace(), cpu=self._cpu)
         if "3 problems" not in cost.output:
             raise SystemExit(f"the check did not find the mistakes: {cost.output}")
         detail = f"{cost.seconds:.2f} s against {small.seconds:.2f} s"
-        yield Row("A check, over 2,000 lines", cost.seconds / small.seconds, 2, "×", detail)
+        yield Row("A check, over 2,000 lines", ratio, 2, "×", detail)
 
     def _vtrace(self, package: Path | None = None) -> Command:
         place = f"PYTHONPATH={package or self._shipped}"
@@ -176,13 +177,13 @@ class Bench:
     def _compare(
         self, work: str, target: float, unit: str, ours: Command, other: Command, more: int = 1
     ) -> tuple[Row, Cost]:
-        cost, baseline = best_of(self._rounds * more, ours, other, cpu=self._cpu)
+        ratio, cost, baseline = compare(self._rounds * more, ours, other, cpu=self._cpu)
         if logs.CRASH not in cost.output:
             raise SystemExit(f"the crash was not found in: {work}\n{cost.output}")
         detail = (
             f"{cost.seconds:.2f} s against {baseline.seconds:.2f} s, in {cost.megabytes:.0f} MB"
         )
-        return Row(work, cost.seconds / baseline.seconds, target, unit, detail), cost
+        return Row(work, ratio, target, unit, detail), cost
 
 
 GROUPS = ("busy", "untidy", "tracebacks", "small", "probe", "check", "signatures")
@@ -191,14 +192,14 @@ GROUPS = ("busy", "untidy", "tracebacks", "small", "probe", "check", "signatures
 @click.command(help=__doc__)
 @click.argument("groups", nargs=-1, type=click.Choice(GROUPS))
 @click.option("--size", default=1024, type=click.IntRange(32), help="MiB in the large log.")
-@click.option("--rounds", default=3, type=click.IntRange(1), help="The fastest round counts.")
+@click.option("--rounds", default=3, type=click.IntRange(1), help="The median round counts.")
 @click.option("--cpu/--wall", default=True, help="Compare processor time (default) or wall time.")
 def main(groups: tuple[str, ...], size: int, rounds: int, cpu: bool) -> None:
     missed = False
     with tempfile.TemporaryDirectory(prefix="vtrace-bench-") as folder:
         os.environ.update(VTRACE_DB=f"{folder}/vtrace.db", XDG_CONFIG_HOME=folder)
         bench = Bench(Path(folder), size, rounds, cpu)
-        click.echo(f"{'Work':<34}{'Measured':<17}{'At most':<17}")
+        click.echo(f"{'Work':<34}{'Measured':<17}{'At most':<25}Fastest runs")
         for group in groups or GROUPS:
             for row in getattr(bench, group)():
                 holds = row.figure <= row.target

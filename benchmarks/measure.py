@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 from collections.abc import Sequence
+from statistics import median
 from typing import NamedTuple
 
 Command = Sequence[str | os.PathLike[str]]
@@ -35,7 +36,12 @@ def run(command: Command, *, cpu: bool) -> Cost:
     return Cost(processor if cpu else wall, peak * _RSS_UNIT / 1e6, done.stdout)
 
 
-def best_of(rounds: int, *commands: Command, cpu: bool) -> list[Cost]:
-    """Each command's fastest run. They take turns, so that noise hits all alike."""
-    turns = [[run(command, cpu=cpu) for command in commands] for _ in range(rounds)]
-    return [min(costs) for costs in zip(*turns, strict=True)]
+def compare(rounds: int, ours: Command, other: Command, *, cpu: bool) -> tuple[float, Cost, Cost]:
+    """The median of the rounds' ratios, and each command's fastest run.
+
+    A shared host's speed can change by half within seconds. The two runs of one round mostly
+    meet the same speed, and the two fastest runs may not.
+    """
+    turns = [(run(ours, cpu=cpu), run(other, cpu=cpu)) for _ in range(rounds)]
+    ratio = median(first.seconds / second.seconds for first, second in turns)
+    return ratio, min(first for first, _ in turns), min(second for _, second in turns)

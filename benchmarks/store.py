@@ -7,7 +7,7 @@ import tempfile
 from contextlib import closing
 from pathlib import Path
 
-from benchmarks.measure import Command, best_of
+from benchmarks.measure import Command, compare
 from vtrace import diagnose
 from vtrace.app.history.remembering import remember
 
@@ -120,14 +120,12 @@ def main() -> None:
             for task, command in tasks(small).items():
                 # Only the first time does a diagnosis write.
                 rounds = 1 if task == FIRST_DIAGNOSIS else options.rounds
-                costs = best_of(rounds, command, tasks(large)[task], cpu=options.cpu)
+                ratio, *costs = compare(rounds, tasks(large)[task], command, cpu=options.cpu)
                 if not all("uantization" in cost.output for cost in costs):
                     sys.exit(f"{task} did not show the incident")
-                before, after = (cost.seconds for cost in costs)
-                worst = max(worst, after / before)
-                print(
-                    f"| {shape} | {task} | {before:.2f} s | {after:.2f} s | {after / before:.2f} |"
-                )
+                after, before = (cost.seconds for cost in costs)
+                worst = max(worst, ratio)
+                print(f"| {shape} | {task} | {before:.2f} s | {after:.2f} s | {ratio:.2f} |")
     if worst > MOST_SLOWDOWN:
         sys.exit(f"a task took over {MOST_SLOWDOWN:g} times as long")
 
