@@ -14,10 +14,11 @@ import pytest
 
 import planting
 import saving
+import vtrace
 from support import invoke, spawn
 from vtrace.read import restore
 from vtrace.read.forms import steps
-from vtrace.redact import wraps
+from vtrace.redact import mask_for_storage, wraps
 
 HEAD = "(APIServer pid=9) {} 04-07 08:15:02 [serving.py:81] "
 START = HEAD.format("INFO") + "vLLM API server version 0.17.0"
@@ -158,13 +159,29 @@ def test_numbered_rows_that_count_down_are_turned_and_joined(gutter, tmp_path):
 
 
 def test_the_pieces_of_a_wrap_inside_other_forms_are_masked(tmp_path):
-    lines, keys = planting.case("5519-104", ["tab", "wrap-words", "field-lines"])
+    forms = ["wrap-words", "field-lines"]
+    lines = saving.saved(logged([*REQUESTS, CRASH]), forms, random.Random(1))
 
     (pieces,) = restore.restore(iter([saving.encoded(lines)]), []).wrapped_texts
 
     assert "Message :" not in pieces
     assert max(map(len, pieces.split("\n"))) < max(map(len, lines))
-    assert planting.leaks(lines, keys, tmp_path) == {}
+    assert leaks(lines, tmp_path) == {}
+
+
+def test_a_search_keeps_no_word_that_a_shortened_title_lost_to_the_masking(tmp_path):
+    # As if the reader had joined the rest of the arguments to another error, which is the title.
+    piece = '": "zqdear zqdiary", "n": 2, "more": "zqof zqit zqhere"}'
+    wrapped = f'ValueError: Invalid tool call arguments: {{"to{piece}'
+    log = tmp_path / "server.log"
+    log.write_text(
+        f"{START}\n{HEAD.format('ERROR')}RuntimeError: the start of the server failed{piece}\n"
+    )
+    diagnosis = vtrace.diagnose(log)
+    diagnosis.inputs[0].wrapped_texts = [wrapped.replace(piece, f"\n{piece}")]
+
+    assert "zqdear" in diagnosis.incidents[0].search_url
+    assert "zq" not in mask_for_storage(diagnosis).model_dump_json()
 
 
 def test_a_key_that_only_the_command_or_the_environment_names_is_masked(tmp_path, monkeypatch):

@@ -89,9 +89,8 @@ def mask_model(model: M, redactor: Redactor, skip: frozenset[str] = frozenset())
             if rest != text:
                 return redactor.mask(rest)
         if name == _SEARCH and redactor.masks("prompt"):
-            return _with_words_from(
-                (masked.get(t, t) for t in texts.single if "?q=" not in t), text
-            )
+            shown = (masked.get(each, each) for each in texts.single if "?q=" not in each)
+            return _with_words_from(map(echoes.mask_quotation, shown), text)
         text = (advice if name == _ADVICE else masked).get(text, text)
         return echoes.mask_quotation(text) if name in _QUOTING else text
 
