@@ -36,7 +36,9 @@ def test_a_command_goes_on_without_a_backslash_at_a_flag_or_its_value(rest):
     assert launch.command == "vllm serve org/m --dtype half --port 81"
 
 
-@pytest.mark.parametrize("below", ["Killed", "--- Logging error ---", "\n--port 81"])
+@pytest.mark.parametrize(
+    "below", ["Killed", "'x' is not set", "--- Logging error ---", "\n--port 81"]
+)
 def test_what_the_command_printed_is_no_part_of_it(below):
     launch = launch_of(f"vllm serve org/m --enforce-eager\n{below}\n")
 

@@ -168,6 +168,7 @@ MASKED = {
 }
 
 KEPT = [
+    "Error in extracting tool call: KeyError('name')",
     "Invalid tool arguments: Expecting value: line 1 column 1 (char 0)",
     "TypeError: fwd(): incompatible function arguments. The following argument types are supported:",
     "UnexpectedAstError: Tool call arguments must be literals",

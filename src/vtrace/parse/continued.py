@@ -10,7 +10,8 @@ _MAX_LINES = 100
 # A terminal wraps with no backslash, and YAML needs none. Then the next line starts with a flag,
 # or with the value of the flag above. A lone word may be the shell's, such as "Killed".
 _GOES_ON = lazy_regex(
-    r"\\\n|\n *--[a-z][\w.-]+(?:[ =]|$)|\s--[\w.-]+\n *(?:'|\"|\d[\d.]*$|[\w./:-]+ +--[a-z])"
+    r"\\\n|\n *--[a-z][\w.-]+(?:[ =]|$)"
+    r"""|\s--[\w.-]+\n *(?:['"][{\[]|(?:\d[\d.]*|['"]\S*['"]) *\\?$|[\w./:'"-]+ +--[a-z])"""
 )
 
 

@@ -29,7 +29,8 @@ _ARGUMENTS_AS_TEXT = (
     r"(?!'[\w.-]+':)(?P<value>.*\S)"
 )
 _PYTHON_CALL = (
-    r"(?i:(?:tool|function)[ _]calls?)[\w ]{0,30}: \W{0,2}[\w.]+\((?P<value>.*[^\s)\]'\"])"
+    r"(?i:(?:tool|function)[ _]calls?)[\w ]{0,30}: \W{0,2}[\w.]+(?<!Error)(?<!Exception)"
+    r"\((?P<value>.*[^\s)\]'\"])"
 )
 _MEDIA_ENDINGS = "jpe?g|png|gif|webp|bmp|tiff?|heic|avif|mp[34]|mov|webm|mkv|avi|wav|flac|ogg|m4a"
 _MEDIA = rf"\.(?i:{_MEDIA_ENDINGS})\b"
