@@ -9,6 +9,7 @@ import re
 from vtrace.model.regexes import lazy_regex
 from vtrace.read.forms.prefixes import NOT_A_REPLICA, has_envelope
 from vtrace.read.forms.sample import (
+    DOTTED_CLASS,
     LINE_START,
     MAX_TITLE_LINES,
     WEAK_START,
@@ -50,7 +51,7 @@ _SENTENCE = (
 )
 # These stand nowhere but at the start of a line.
 _SURE = rf"{LINE_START.pattern}|[\w.]*[A-Za-z](?:Error|Exception): |Value error, |Exception in t"
-_SURE += r"|(?:[a-z_]+\.){2,}[A-Z]\w+: "
+_SURE += rf"|{DOTTED_CLASS}: "
 _SURE += r"|Assertion (?:failed, |`)|CUDA [Ee]rror: |\{\"(?:error|object)\":|[\w.]+\.py: error: "
 _ANCHOR = lazy_regex(
     rf"(?<![\w./])(?:(?P<sure>{_SURE}|{OWN_HEADER}|{_OTHER_HEADERS})"

@@ -80,9 +80,8 @@ def learn_wrapped_gutter(sample: Sample) -> Gutter | None:
 
 def learn_reversed_gutter(sample: Sample) -> Step | None:
     """If the numbers count down, the rows are put in order before they are joined."""
-    if learn_gutter(sample) or not learn_wrapped_gutter(Sample(sample.lines[::-1])):
-        return None
-    return oldest_first
+    counts_down = learn_wrapped_gutter(Sample(sample.lines[::-1])) and not learn_gutter(sample)
+    return oldest_first if counts_down else None
 
 
 def learn_gutter(sample: Sample) -> Gutter | None:

@@ -7,6 +7,7 @@ from itertools import chain, dropwhile, pairwise, starmap
 from vtrace.model.regexes import lazy_regex
 from vtrace.read.forms.plain import PASTE_LINES
 from vtrace.read.forms.sample import (
+    DOTTED_CLASS,
     LINE_START,
     MAX_TITLE_LINES,
     OWN_CLOCK,
@@ -40,7 +41,7 @@ _ENOUGH_VOTES = 3
 _SHORT_LOG = 400
 _STAMPED = r"(?:\S{0,6} |\w{0,5}?|\w+\t|\[)(?P<stamp>[\d :.,/T-]{8})"
 _STAMPED_LINES = 200
-_RAISED = r"\wError(?:: |$)|(?:[a-z_]+\.){2,}[A-Z]\w+: "
+_RAISED = rf"\wError(?:: |$)|{DOTTED_CLASS}: "
 _COMMAND = r"(?:^|[+$:] )(?:\w+=\S* )*(?:vllm serve [\w./-]|python3? -m vllm)"
 _MIN_SHARE_WITH_TIME = 0.5
 _MAX_WHOLE_FIELDS = 3
@@ -145,7 +146,7 @@ def is_newest_first(sample: Sample) -> bool:
     if len(texts) < PASTE_LINES and _is_reversed_paste(texts, backwards):
         return True
     # The log's own clock counts before a tool's.
-    own = _clock_votes(found and (found[1], None) for found in map(OWN_CLOCK.search, texts))
+    own = _own_clock_votes(texts)
     if sum(own) < _ENOUGH_VOTES:
         times = list(filter(None, map(_time_of, texts)))
         if not sample.starts and len(times) < len(texts) * _MIN_SHARE_WITH_TIME:
@@ -179,20 +180,23 @@ def _ends_with_error(texts: list[str]) -> bool:
 
 def shows_order(texts: list[str]) -> bool:
     """Whether a traceback or the log's own clock tells which line came first."""
-    clocks = {found[1] for found in map(OWN_CLOCK.search, texts) if found}
-    return len(clocks) > 1 or any(traceback_votes(texts)) or _ends_with_error(texts)
+    return any(_own_clock_votes(texts)) or any(traceback_votes(texts)) or _ends_with_error(texts)
 
 
 def runs_backwards(texts: Iterable[str]) -> bool:
     """Whether the log's own clock does."""
-    forwards, backwards = _clock_votes(f and (f[1], None) for f in map(OWN_CLOCK.search, texts))
+    forwards, backwards = _own_clock_votes(texts)
     return backwards > 2 * forwards
 
 
 def is_disordered(texts: list[str]) -> bool:
     """Processes print late, and so turn the clock back now and then, but not this often."""
-    forwards, backwards = _clock_votes(f and (f[1], None) for f in map(OWN_CLOCK.search, texts))
+    forwards, backwards = _own_clock_votes(texts)
     return backwards >= _ENOUGH_VOTES and backwards * 4 > forwards * 3
+
+
+def _own_clock_votes(texts: Iterable[str]) -> tuple[int, int]:
+    return _clock_votes(found and (found[1], None) for found in map(OWN_CLOCK.search, texts))
 
 
 def _clock_votes(times: Iterable[tuple[str, str | None] | None]) -> tuple[int, int]:

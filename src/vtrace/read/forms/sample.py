@@ -29,8 +29,10 @@ LOGGER = (
 )
 TRACEBACK = r"Traceback +\(most|File +[\"“][^\"”]*(?:[\"”], +line|$)"
 EXCEPTION = r"[\w.]*(?:Error|Exception)(?::|$)"
+# An exception with any name, known by its module.
+DOTTED_CLASS = r"(?:[a-z_]+\.){2,}[A-Z]\w+"
 WEAK_START = (
-    r"(?<![\w.])(?:[\w.]*[A-Za-z](?:Error|Exception)|(?:[a-z_]+\.){2,}[A-Z]\w+): "
+    rf"(?<![\w.])(?:[\w.]*[A-Za-z](?:Error|Exception)|{DOTTED_CLASS}): "
     r"|usage: |vllm serve: |\{\"error\":"
 )
 _IN_A_LOG = (
